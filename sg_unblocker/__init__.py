@@ -1,0 +1,1 @@
+"""Names what holds an AWS security group, frees it safely, and deletes it."""
