@@ -1,0 +1,1 @@
+"""The edge to AWS: credentials, clients, rate limits, and its errors turned into ours."""

@@ -1,0 +1,1 @@
+"""The frozen domain types that every other package speaks in."""

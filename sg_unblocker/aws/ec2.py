@@ -1,0 +1,190 @@
+"""EC2's groups, rules and ENIs, read into the model's types."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from sg_unblocker.aws.reader import Json, Reader, chunks, in_parallel
+from sg_unblocker.model.network import ANY_PORT, Association, Eni, Group, PeerKind, Rule
+
+T = TypeVar("T")
+
+MAX_FILTER_VALUES = 200
+PAGE = {"PageSize": 1000}
+
+# Where a permission lists each kind of peer, and the field that holds the peer.
+PEER_FIELDS = {
+    PeerKind.CIDR: ("IpRanges", "CidrIp"),
+    PeerKind.CIDR6: ("Ipv6Ranges", "CidrIpv6"),
+    PeerKind.PREFIX_LIST: ("PrefixListIds", "PrefixListId"),
+    PeerKind.GROUP: ("UserIdGroupPairs", "GroupId"),
+}
+PROTOCOL_NAMES = {"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
+
+
+def tags_of(items: Iterable[Json] | None) -> dict[str, str]:
+    """Reads the `[{"Key": ..., "Value": ...}]` list that most services use."""
+    return {item["Key"]: item.get("Value", "") for item in items or ()}
+
+
+def filtered(
+    reader: Reader,
+    convert: Callable[[Any], T],
+    operation: str,
+    path: str,
+    name: str,
+    values: Iterable[str] | None,
+    **params: Any,
+) -> list[T]:
+    """Describes what matches any of the values, or everything for None.
+
+    Unlike a list of ids, a filter does not fail when one of them is gone.
+    """
+
+    def read(filters: Json) -> list[T]:
+        return reader.converted(
+            convert, "ec2", operation, path, PaginationConfig=PAGE, **filters, **params
+        )
+
+    if values is None:
+        return read({})
+    batches = chunks(sorted(set(values)), MAX_FILTER_VALUES)
+    found = in_parallel(read, ({"Filters": [{"Name": name, "Values": some}]} for some in batches))
+    return [item for items in found for item in items]
+
+
+def groups(
+    reader: Reader, by: str = "group-id", values: Iterable[str] | None = None
+) -> list[Group]:
+    """Their rules come without ids and tags; `rules` has those."""
+    return filtered(reader, _group, "DescribeSecurityGroups", "SecurityGroups", by, values)
+
+
+def rules(reader: Reader, group_ids: Iterable[str]) -> list[Rule]:
+    operation = "DescribeSecurityGroupRules"
+    return filtered(reader, _rule, operation, "SecurityGroupRules", "group-id", group_ids)
+
+
+def enis(reader: Reader, by: str = "group-id", values: Iterable[str] | None = None) -> list[Eni]:
+    operation, path = "DescribeNetworkInterfaces", "NetworkInterfaces"
+    found = filtered(reader, _eni, operation, path, by, values, IncludeManagedResources=True)
+    return list({eni.id: eni for eni in found}.values())
+
+
+def associations(reader: Reader, group_ids: Iterable[str] | None) -> list[Association]:
+    found = filtered(
+        reader,
+        lambda item: Association(item["GroupId"], item["VpcId"], item["State"]),
+        "DescribeSecurityGroupVpcAssociations",
+        "SecurityGroupVpcAssociations",
+        "group-id",
+        group_ids,
+    )
+    return [item for item in found if item.state not in ("disassociated", "association-failed")]
+
+
+def prefix_list_sizes(reader: Reader, list_ids: Iterable[str]) -> dict[str, int]:
+    """How many rules each list counts as. AWS's own lists do not say, and count as one here."""
+    return {
+        item["PrefixListId"]: item.get("MaxEntries", 1)
+        for some in chunks(sorted(set(list_ids)), MAX_FILTER_VALUES)
+        for item in reader.every(
+            "ec2",
+            "DescribeManagedPrefixLists",
+            "PrefixLists",
+            Filters=[{"Name": "prefix-list-id", "Values": some}],
+        )
+    }
+
+
+def permission(rule: Rule) -> Json:
+    """The rule as the `IpPermissions` entry that means it and nothing else."""
+    listing, field = PEER_FIELDS[rule.peer_kind]
+    peer = {field: rule.peer, "UserId": rule.peer_account, "Description": rule.description}
+    entry = {"IpProtocol": rule.protocol, listing: [{k: v for k, v in peer.items() if v}]}
+    if rule.protocol in PROTOCOL_NAMES.values():
+        return {**entry, "FromPort": rule.from_port, "ToPort": rule.to_port}
+    return entry
+
+
+def _ports(item: Json) -> tuple[str, int, int]:
+    protocol = PROTOCOL_NAMES.get(item["IpProtocol"], item["IpProtocol"])
+    if protocol not in PROTOCOL_NAMES.values():
+        return protocol, ANY_PORT, ANY_PORT
+    return protocol, item.get("FromPort", ANY_PORT), item.get("ToPort", ANY_PORT)
+
+
+def _group(item: Json) -> Group:
+    return Group(
+        id=item["GroupId"],
+        name=item["GroupName"],
+        vpc_id=item.get("VpcId", ""),
+        owner=item["OwnerId"],
+        description=item.get("Description", ""),
+        tags=tags_of(item.get("Tags")),
+        rules=tuple(_unbundled(item)),
+    )
+
+
+def _unbundled(group: Json) -> Iterator[Rule]:
+    for egress, key in ((False, "IpPermissions"), (True, "IpPermissionsEgress")):
+        for bundle in group.get(key, ()):
+            ports = _ports(bundle)
+            for kind, (listing, field) in PEER_FIELDS.items():
+                for peer in bundle.get(listing, ()):
+                    account, description = peer.get("UserId", ""), peer.get("Description", "")
+                    peer_id = peer.get(field, "")
+                    yield Rule(
+                        group["GroupId"], egress, *ports, kind, peer_id, account, description
+                    )
+
+
+def _rule(item: Json) -> Rule:
+    named = item.get("ReferencedGroupInfo", {})
+    peers = {
+        PeerKind.CIDR: item.get("CidrIpv4"),
+        PeerKind.CIDR6: item.get("CidrIpv6"),
+        PeerKind.PREFIX_LIST: item.get("PrefixListId"),
+    }
+    kind = next((kind for kind, peer in peers.items() if peer), PeerKind.GROUP)
+    return Rule(
+        item["GroupId"],
+        item["IsEgress"],
+        *_ports(item),
+        peer_kind=kind,
+        peer=peers.get(kind) or named.get("GroupId", ""),
+        peer_account=named.get("UserId", ""),
+        description=item.get("Description", ""),
+        id=item["SecurityGroupRuleId"],
+        tags=tags_of(item.get("Tags")),
+    )
+
+
+def _eni(item: Json) -> Eni:
+    attachment, operator = item.get("Attachment", {}), item.get("Operator", {})
+    private = item.get("PrivateIpAddresses", ())
+    public = (address.get("Association", {}).get("PublicIp") for address in (item, *private))
+    addresses = (
+        item.get("PrivateIpAddress"),
+        *(address["PrivateIpAddress"] for address in private),
+        *(address["Ipv6Address"] for address in item.get("Ipv6Addresses", ())),
+        *(prefix["Ipv4Prefix"] for prefix in item.get("Ipv4Prefixes", ())),
+        *(prefix["Ipv6Prefix"] for prefix in item.get("Ipv6Prefixes", ())),
+    )
+    return Eni(
+        id=item["NetworkInterfaceId"],
+        vpc_id=item["VpcId"],
+        subnet_id=item["SubnetId"],
+        owner=item["OwnerId"],
+        groups=tuple(group["GroupId"] for group in item.get("Groups", ())),
+        status=item["Status"],
+        type=item.get("InterfaceType", "interface"),
+        description=item.get("Description", ""),
+        requester_managed=item.get("RequesterManaged", False),
+        requester_id=item.get("RequesterId", ""),
+        operator=operator.get("Principal", "AWS") if operator.get("Managed") else "",
+        instance_id=attachment.get("InstanceId", ""),
+        attachment_owner=attachment.get("InstanceOwnerId", ""),
+        public_ip=next(filter(None, public), ""),
+        addresses=tuple(dict.fromkeys(filter(None, addresses))),
+        tags=tags_of(item.get("TagSet")),
+    )

@@ -1,0 +1,87 @@
+"""botocore's exceptions, turned into ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from botocore import exceptions
+from botocore.parsers import ResponseParserError
+
+from sg_unblocker.model.errors import UnblockerError, UsageError
+
+# The services whose IAM prefix is not their client's name.
+IAM_PREFIXES = {
+    "efs": "elasticfilesystem",
+    "elb": "elasticloadbalancing",
+    "elbv2": "elasticloadbalancing",
+    "opensearch": "es",
+}
+DENIED = {"AccessDenied", "AccessDeniedException", "AuthorizationError", "UnauthorizedOperation"}
+THROTTLED = {
+    "EC2ThrottledException",
+    "RequestLimitExceeded",
+    "RequestThrottled",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequestsException",
+}
+
+
+def iam_action(service: str, operation: str) -> str:
+    return f"{IAM_PREFIXES.get(service, service)}:{operation}"
+
+
+class AwsError(UnblockerError):
+    """A call failed. `code` is empty when AWS never answered."""
+
+    def __init__(
+        self, action: str, code: str, message: str, *, status: int = 0, retried: bool = False
+    ) -> None:
+        self.action = action
+        self.code = code
+        self.message = message
+        self.denied = code in DENIED
+        unanswered = not code or status >= 500
+        self.transient = unanswered or code in THROTTLED
+        # An earlier try may have gone through although the last one was turned down.
+        self.may_have_landed = unanswered or retried
+        if self.denied:
+            super().__init__(f"AWS denied {action}; grant it (see `sg-unblocker iam-policy`)")
+        else:
+            super().__init__(f"{action} failed: " + ": ".join(filter(None, (code, message))))
+
+    @property
+    def not_found(self) -> bool:
+        return "NotFound" in self.code
+
+
+class ServiceMissing(AwsError):
+    """The service does not exist in this region, so nothing in it can name a group."""
+
+
+@contextmanager
+def translated(service: str, operation: str) -> Iterator[None]:
+    action = iam_action(service, operation)
+    try:
+        yield
+    except exceptions.ClientError as error:
+        detail, meta = error.response.get("Error", {}), error.response.get("ResponseMetadata", {})
+        # Credentials are fetched during the first call that needs them.
+        if error.operation_name.startswith("AssumeRole"):
+            action = iam_action("sts", error.operation_name)
+        raise AwsError(
+            action,
+            detail.get("Code") or "Unknown",
+            detail.get("Message") or "",
+            status=meta.get("HTTPStatusCode", 0),
+            retried=meta.get("RetryAttempts", 0) > 0,
+        ) from error
+    except exceptions.NoCredentialsError as error:
+        raise UnblockerError(
+            "no AWS credentials found; pass --profile, or set AWS_PROFILE or AWS_ACCESS_KEY_ID"
+        ) from error
+    except (exceptions.ProfileNotFound, exceptions.InvalidRegionError) as error:
+        raise UsageError(str(error)) from error
+    except exceptions.BotoCoreError as error:
+        raise AwsError(action, "", str(error)) from error
+    except ResponseParserError as error:
+        raise AwsError(action, "", "the answer could not be parsed") from error

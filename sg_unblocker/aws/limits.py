@@ -1,0 +1,67 @@
+"""Paces our calls by AWS's own token buckets, so that they are rarely throttled."""
+
+import threading
+
+from sg_unblocker.model.clock import Clock
+
+# Burst, and refill per second. AWS counts them per account, region and action.
+EC2_READ = (100, 20.0)
+EC2_WRITE = (50, 5.0)
+LIMITS = {
+    "ec2:DescribeSecurityGroupReferences": (20, 5.0),
+    "ec2:ModifyNetworkInterfaceAttribute": (100, 5.0),
+    "ec2:DeleteNetworkInterface": (100, 5.0),
+    "ec2:CreateTags": (100, 10.0),
+    "ec2:DeleteTags": (100, 10.0),
+    "ec2:ModifyVpcEndpoint": (4, 0.3),
+    "cloudtrail:LookupEvents": (2, 2.0),
+    "lambda:GetFunction": (100, 100.0),
+}
+# Lambda's other control calls share one bucket.
+LAMBDA = (15, 15.0)
+# Most other services publish no figure; botocore's retries take over if this is too fast.
+OTHER = (40, 20.0)
+
+# Calls reach AWS a little later than we count them, and not evenly so.
+HEADROOM = 0.95
+
+
+class Bucket:
+    def __init__(self, burst: int, rate: float, clock: Clock) -> None:
+        self._burst = max(1, int(burst * HEADROOM))
+        self._rate = rate
+        self._clock = clock
+        self._tokens = float(self._burst)
+        self._counted = clock.now()
+        self._lock = threading.Lock()
+
+    def take(self) -> None:
+        """Returns when it is this caller's turn."""
+        with self._lock:
+            now = self._clock.now()
+            refill = max(0.0, now - self._counted) * self._rate
+            self._tokens = min(self._burst, self._tokens + refill) - 1
+            self._counted = now
+            delay = -self._tokens / self._rate
+        if delay > 0:
+            self._clock.sleep(delay)
+
+
+class Limiter:
+    """The buckets of one account and region."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._buckets: dict[str, Bucket] = {}
+
+    def wait(self, service: str, operation: str) -> None:
+        name = f"{service}:{operation}"
+        if name in LIMITS:
+            limit = LIMITS[name]
+        elif service == "lambda":
+            name, limit = service, LAMBDA
+        elif service == "ec2":
+            limit = EC2_READ if operation.startswith(("Describe", "Get")) else EC2_WRITE
+        else:
+            limit = OTHER
+        self._buckets.setdefault(name, Bucket(*limit, self._clock)).take()

@@ -1,0 +1,103 @@
+"""Read-only access to one account and region."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jmespath
+from botocore import xform_name
+from botocore.exceptions import EndpointConnectionError
+
+from sg_unblocker.aws.errors import AwsError, ServiceMissing
+from sg_unblocker.aws.session import Aws
+from sg_unblocker.model.network import Target
+
+Json = dict[str, Any]
+T = TypeVar("T")
+R = TypeVar("R")
+
+READ_VERBS = ("BatchGet", "Describe", "Get", "List", "Lookup")
+
+
+class Reader:
+    """Sends reads and rejects everything else. Operations go by their API names."""
+
+    def __init__(self, aws: Aws, target: Target) -> None:
+        self.target = target
+        self._aws = aws
+
+    def get(self, service: str, operation: str, **params: Any) -> Json:
+        """One call."""
+
+        def call(client: Any) -> Json:
+            self._aws.limiter(self.target).wait(service, operation)
+            return dict(getattr(client, xform_name(operation))(**params))
+
+        return self._read(service, operation, call)
+
+    def every(self, service: str, operation: str, path: str, **params: Any) -> list[Any]:
+        """The items at a JMESPath, from every page."""
+        return self.converted(lambda item: item, service, operation, path, **params)
+
+    def converted(
+        self, convert: Callable[[Any], T], service: str, operation: str, path: str, **params: Any
+    ) -> list[T]:
+        """Like `every`, but converts as it goes, so that only one raw page is in memory."""
+
+        def call(client: Any) -> list[T]:
+            limiter = self._aws.limiter(self.target)
+            pages = iter(client.get_paginator(xform_name(operation)).paginate(**params))
+            items: list[T] = []
+            limiter.wait(service, operation)
+            for number, page in enumerate(pages):
+                items.extend(map(convert, jmespath.search(path, page) or ()))
+                # The paginator does not say if another page follows, so those pay afterwards.
+                if number:
+                    limiter.wait(service, operation)
+            return items
+
+        return self._read(service, operation, call)
+
+    def _read(self, service: str, operation: str, call: Callable[[Any], T]) -> T:
+        if not operation.startswith(READ_VERBS):
+            raise PermissionError(f"{service}:{operation} is not a read")
+        try:
+            with self._aws.acting_in(self.target, service, operation) as client:
+                return call(client)
+        except AwsError as error:
+            # botocore's list of regions ages, so it only confirms what the network says.
+            unreachable = isinstance(error.__cause__, EndpointConnectionError)
+            if unreachable and not self._aws.offers(service, self.target.region):
+                raise ServiceMissing(error.action, "", "not offered in this region") from error
+            raise
+
+
+class OnceReader(Reader):
+    """For one inspection: scans that ask for the same listing share one answer."""
+
+    def __init__(self, aws: Aws, target: Target) -> None:
+        super().__init__(aws, target)
+        self._locks: dict[str, threading.Lock] = {}
+        self._answers: dict[str, list[Any]] = {}
+
+    def every(self, service: str, operation: str, path: str, **params: Any) -> list[Any]:
+        key = repr((service, operation, path, sorted(params.items())))
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._answers:
+                self._answers[key] = super().every(service, operation, path, **params)
+            return self._answers[key]
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[Sequence[T]]:
+    listed = list(items)
+    return (listed[start : start + size] for start in range(0, len(listed), size))
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T], workers: int = 8) -> list[R]:
+    """`map`, for calls that mostly wait on the network."""
+    listed = list(items)
+    if len(listed) < 2:
+        return [function(item) for item in listed]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, listed))

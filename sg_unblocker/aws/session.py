@@ -1,0 +1,183 @@
+"""Credentials and clients for every account and region that one process works in."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any
+
+import botocore.session
+from botocore.config import Config
+from botocore.credentials import (
+    AssumeRoleCredentialFetcher,
+    CredentialProvider,
+    CredentialResolver,
+    Credentials,
+    DeferredRefreshableCredentials,
+    ReadOnlyCredentials,
+)
+from botocore.exceptions import NoCredentialsError, UnknownRegionError
+
+from sg_unblocker.aws.errors import THROTTLED, translated
+from sg_unblocker.aws.limits import Limiter
+from sg_unblocker.model.clock import Clock, SystemClock
+from sg_unblocker.model.errors import UsageError
+from sg_unblocker.model.network import Target
+
+# CloudTrail records it, which is how we tell our own failed deletes from other people's.
+USER_AGENT = "sg-unblocker"
+
+CLIENT_CONFIG = Config(
+    retries={"mode": "standard", "total_max_attempts": 4},
+    connect_timeout=5,
+    read_timeout=30,  # Longer than a long poll.
+    max_pool_connections=128,
+    user_agent_extra=USER_AGENT,
+)
+
+# No default: a call that names no account fails rather than act in the wrong one.
+_acting_as: ContextVar[Credentials] = ContextVar("acting_as")
+
+
+class _ActingCredentials(Credentials):
+    """Signs each call as the account that its thread is acting in.
+
+    A client costs about 20 ms and 1.5 MB, so accounts share one per service and region.
+    """
+
+    def get_frozen_credentials(self) -> ReadOnlyCredentials:
+        return _acting_as.get().get_frozen_credentials()
+
+
+class _ActingProvider(CredentialProvider):
+    def load(self) -> Any:
+        return _ActingCredentials("", "", method="acting")
+
+
+class Aws:
+    """Safe to share between threads. The caller's own account needs no role."""
+
+    def __init__(
+        self,
+        *,
+        profile: str | None = None,
+        region: str | None = None,
+        role_name: str = "sg-unblocker",
+        external_id: str | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        self.clock = clock or SystemClock()
+        self.on_throttle: Callable[[], None] = lambda: None
+        self._region = region
+        self._role_name = role_name
+        self._external_id = external_id
+        self._home = botocore.session.Session(profile=profile)
+        self._shared = botocore.session.Session(profile=profile)
+        with translated("sts", "GetCallerIdentity"):
+            self._shared.register_component("data_loader", self._home.get_component("data_loader"))
+        self._shared.register_component(
+            "credential_provider", CredentialResolver([_ActingProvider()])
+        )
+        self._shared.register("needs-retry", self._count_throttle)
+        self._lock = threading.RLock()  # botocore's sessions are not thread-safe; clients are.
+        self._clients: dict[tuple[bool, str, str], Any] = {}
+        self._roles: dict[str, Credentials] = {}
+        self._limiters: dict[Target, Limiter] = {}
+
+    @cached_property
+    def region(self) -> str:
+        """The caller's own region."""
+        # botocore reads only AWS_DEFAULT_REGION; the AWS CLI and ECS also use AWS_REGION.
+        region = self._region or os.environ.get("AWS_REGION")
+        with translated("sts", "GetCallerIdentity"):
+            region = region or self._home.get_config_variable("region")
+        if not region:
+            raise UsageError("no AWS region is set; pass --region or set AWS_REGION")
+        return str(region)
+
+    @cached_property
+    def principal(self) -> str:
+        """The ARN of the caller."""
+        with translated("sts", "GetCallerIdentity"):
+            return str(self.home_client("sts").get_caller_identity()["Arn"])
+
+    @property
+    def account(self) -> str:
+        return self.principal.split(":")[4]
+
+    @property
+    def partition(self) -> str:
+        return self.principal.split(":")[1]
+
+    def home_client(self, service: str, region: str | None = None) -> Any:
+        """A client with the caller's own credentials, for the store, the queue and the like."""
+        return self._client(service, region or self.region, home=True)
+
+    @contextmanager
+    def acting_in(self, target: Target, service: str, operation: str) -> Iterator[Any]:
+        """A client that acts in the target, within this block and on this thread only."""
+        with translated(service, operation):
+            token = _acting_as.set(self._credentials(target.account))
+            try:
+                yield self._client(service, target.region, home=False)
+            finally:
+                _acting_as.reset(token)
+
+    def limiter(self, target: Target) -> Limiter:
+        return self._limiters.setdefault(target, Limiter(self.clock))
+
+    def offers(self, service: str, region: str) -> bool:
+        """False if botocore knows the region, and lists the service in others but not there."""
+        with self._lock:
+            try:
+                partition = self._home.get_partition_for_region(region)
+            except UnknownRegionError:
+                return True
+            listed = self._home.get_available_regions(service, partition)
+            known = self._home.get_available_regions("ec2", partition)
+        return region in listed or not listed or region not in known
+
+    def _client(self, service: str, region: str, *, home: bool) -> Any:
+        key = (home, service, region)
+        if key not in self._clients:
+            with self._lock:
+                if key not in self._clients:
+                    session = self._home if home else self._shared
+                    self._clients[key] = session.create_client(
+                        service, region, config=CLIENT_CONFIG
+                    )
+        return self._clients[key]
+
+    @cached_property
+    def _own_credentials(self) -> Credentials:
+        with self._lock:
+            credentials = self._home.get_credentials()
+        if credentials is None:
+            raise NoCredentialsError
+        return credentials
+
+    def _credentials(self, account: str) -> Credentials:
+        if account == self.account:
+            return self._own_credentials
+        with self._lock:
+            if account not in self._roles:
+                self._roles[account] = self._assume(account)
+            return self._roles[account]
+
+    def _assume(self, account: str) -> Credentials:
+        arguments = {"RoleSessionName": USER_AGENT}
+        if self._external_id:
+            arguments["ExternalId"] = self._external_id
+        fetcher = AssumeRoleCredentialFetcher(
+            client_creator=lambda *_args, **_kwargs: self.home_client("sts"),
+            source_credentials=self._own_credentials,
+            role_arn=f"arn:{self.partition}:iam::{account}:role/{self._role_name}",
+            extra_args=arguments,
+        )
+        return DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
+
+    def _count_throttle(self, response: Any = None, **_event: Any) -> None:
+        if response and response[1].get("Error", {}).get("Code") in THROTTLED:
+            self.on_throttle()

@@ -1,0 +1,157 @@
+"""Requests, jobs and journal entries: everything that the store keeps."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.steps import Step, Swap
+
+
+def new_id() -> str:
+    """Unique, and sorts in the order of creation."""
+    return f"{time.time_ns():016x}{secrets.token_hex(2)}"
+
+
+class Mode(StrEnum):
+    CUT = "cut"
+    KEEP = "keep"
+    REPLACE = "replace"
+
+
+class Trigger(StrEnum):
+    CLI = "cli"
+    TAG = "tag"
+    STALL = "stall"
+    CLEANUP = "cleanup"  # The daemon removes a placeholder that nothing uses.
+
+
+@dataclass(frozen=True)
+class Request:
+    """Who wants a group deleted, and on what terms."""
+
+    group_id: str
+    trigger: Trigger = Trigger.CLI
+    asked_by: str = ""  # A principal's ARN, or the tag.
+    mode: Mode = Mode.CUT
+    replace_with: str = ""
+    ignore_latent: bool = False
+    allow_unchecked: bool = False
+    touch_live: bool = True  # Whether the consent extends to live holders.
+    veto: str = ""  # Why this caller's word is no consent at all.
+
+
+@dataclass(frozen=True)
+class Refusal:
+    holder: str  # What stands in the way.
+    reason: str
+    next_step: str
+
+    def __str__(self) -> str:
+        return f"{self.holder}: {self.reason}. Next: {self.next_step}."
+
+
+class JobState(StrEnum):
+    GRACE = "grace"  # Announced; nothing is written before `not_before`.
+    WORKING = "working"
+    DRAINING = "draining"  # Only Lambda's ENIs are left.
+    ROLLING_BACK = "rolling-back"
+    RESTORING = "restoring"
+    DELETED = "deleted"
+    REFUSED = "refused"
+    CANCELLED = "cancelled"  # The tag went before the first write.
+    DRY_RUN = "dry-run"
+    ROLLED_BACK = "rolled-back"
+    ROLLBACK_INCOMPLETE = "rollback-incomplete"
+    RESTORED = "restored"
+
+    @property
+    def undoing(self) -> bool:
+        return self in (JobState.ROLLING_BACK, JobState.RESTORING)
+
+    @property
+    def undone(self) -> bool:
+        return self in (JobState.ROLLED_BACK, JobState.ROLLBACK_INCOMPLETE, JobState.RESTORED)
+
+    @property
+    def open(self) -> bool:
+        return self.undoing or self in (JobState.GRACE, JobState.WORKING, JobState.DRAINING)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One group's way from its trigger to deleted, refused or rolled back."""
+
+    id: str
+    target: Target
+    request: Request
+    group: Group  # As last seen, with its rules: what `restore` re-creates.
+    state: JobState
+    created: float
+    updated: float
+    policy_hash: str = ""
+    consent: frozenset[str] | None = None  # What was announced or confirmed; None before that.
+    cuts_live_traffic: bool = False
+    batch: str = ""  # Shared by the jobs that started together. Empty until then.
+    started: float | None = None
+    not_before: float = 0  # The end of the grace period.
+    due: float = 0  # When to look again.
+    looks: int = 0  # Passes since the last progress, for the back-off.
+    detail: str = ""  # What it waits for, or why it stopped.
+    waiting_since: float = 0
+    typical_wait: float = 0
+    refusals: tuple[Refusal, ...] = ()
+    undo_round: int = 0  # Counts rollbacks and restores, to tell their entries apart.
+    undo_started: float = 0
+    undo_asked_by: str = ""
+    not_put_back: tuple[str, ...] = ()
+    successor: str = ""  # The group that does its work now: a mirror, or its restored self.
+    tagged: bool = False  # Its delete tag was there when we last looked.
+
+    @property
+    def tracked(self) -> bool:
+        """Whether sweeps must see it. An ended job keeps the same tag from starting another."""
+        return self.state.open or (self.tagged and self.state is not JobState.DELETED)
+
+
+class EntryStatus(StrEnum):
+    PENDING = "pending"  # Stored before the write. If it stays so, the write may have landed.
+    DONE = "done"
+    SKIPPED = "skipped"  # There was nothing to change.
+    FAILED = "failed"  # Nothing was changed.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One step in the journals of the jobs that it serves."""
+
+    id: str
+    target: Target
+    job_ids: tuple[str, ...]
+    at: float
+    step: Step
+    status: EntryStatus = EntryStatus.PENDING
+    undo_round: int = 0  # 0 on the way forward.
+    result: str = ""  # The id of the group or rule that it created.
+    error: str = ""
+
+    @property
+    def may_have_landed(self) -> bool:
+        return self.status in (EntryStatus.PENDING, EntryStatus.DONE)
+
+    @property
+    def holder_key(self) -> str | None:
+        return self.step.holder.key if isinstance(self.step, Swap) else None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One DeleteSecurityGroup call that failed because the group was in use."""
+
+    event_id: str
+    target: Target
+    group_id: str
+    at: float
+    principal: str  # The role's ARN for an assumed role.
+    caller: str  # "terraform", "pulumi", "cloudformation", or what else the record says.

@@ -1,0 +1,137 @@
+"""Security groups, their rules and the network interfaces that carry them."""
+
+import re
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from sg_unblocker.model.tags import PLACEHOLDER, Tags
+
+GROUP_ID = re.compile(r"sg-(?:[0-9a-f]{17}|[0-9a-f]{8})\b")
+
+ALL_PROTOCOLS = "-1"
+ANY_PORT = -1
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Target:
+    """One account in one region: the unit of inspection, leases and limits."""
+
+    account: str
+    region: str
+
+    def __str__(self) -> str:
+        return f"{self.account}/{self.region}"
+
+
+class PeerKind(StrEnum):
+    CIDR = "cidr"
+    CIDR6 = "cidr6"
+    PREFIX_LIST = "prefix-list"
+    GROUP = "group"
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One rule with one peer. For ICMP the two ports are the type and the code."""
+
+    group_id: str
+    egress: bool
+    protocol: str
+    from_port: int
+    to_port: int
+    peer_kind: PeerKind
+    peer: str
+    peer_account: str = ""
+    description: str = ""
+    id: str = ""
+    tags: Tags = field(default_factory=dict)
+
+    @property
+    def access(self) -> tuple[bool, str, int, int, str]:
+        """What the rule allows, whichever group it is in."""
+        return (self.egress, self.protocol, self.from_port, self.to_port, self.peer)
+
+    @property
+    def key(self) -> str:
+        """Equal for two rules that AWS would call duplicates."""
+        direction = "out" if self.egress else "in"
+        ports = f"{self.protocol}:{self.from_port}:{self.to_port}"
+        return f"{self.group_id} {direction} {ports} {self.peer}"
+
+    def moved_to(self, group_id: str) -> "Rule":
+        return replace(self, group_id=group_id, id="")
+
+    def naming(self, group_id: str) -> "Rule":
+        return replace(self, peer=group_id, id="")
+
+
+def default_egress(group_id: str) -> tuple[Rule, Rule]:
+    """The allow-all rules that AWS puts in a new group; the second only where IPv6 applies."""
+    return (
+        Rule(group_id, True, ALL_PROTOCOLS, ANY_PORT, ANY_PORT, PeerKind.CIDR, "0.0.0.0/0"),
+        Rule(group_id, True, ALL_PROTOCOLS, ANY_PORT, ANY_PORT, PeerKind.CIDR6, "::/0"),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    id: str
+    name: str
+    vpc_id: str
+    owner: str
+    description: str = ""
+    tags: Tags = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+
+    @property
+    def is_default(self) -> bool:
+        return self.name == "default"
+
+    @property
+    def is_placeholder(self) -> bool:
+        return PLACEHOLDER in self.tags
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.name})"
+
+
+@dataclass(frozen=True, slots=True)
+class Eni:
+    id: str
+    vpc_id: str
+    subnet_id: str
+    owner: str
+    groups: tuple[str, ...]
+    status: str
+    type: str = "interface"
+    description: str = ""
+    requester_managed: bool = False
+    requester_id: str = ""
+    operator: str = ""  # The service that manages it, for a hidden managed ENI.
+    instance_id: str = ""
+    attachment_owner: str = ""
+    public_ip: str = ""
+    addresses: tuple[str, ...] = ()
+    tags: Tags = field(default_factory=dict)
+
+    @property
+    def detached(self) -> bool:
+        return self.status == "available"
+
+    @property
+    def live(self) -> bool:
+        """Judged by the ENI alone. Its holder may know better."""
+        return not self.detached or bool(self.public_ip)
+
+
+@dataclass(frozen=True, slots=True)
+class Association:
+    """Makes a group usable in a VPC other than its own."""
+
+    group_id: str
+    vpc_id: str
+    state: str
+
+    @property
+    def changing(self) -> bool:
+        return self.state in ("associating", "disassociating")

@@ -1,0 +1,90 @@
+"""One look at one account and region, indexed for the planner."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from sg_unblocker.model.holder import FailedScan, Holder, Latent
+from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Rule, Target
+
+T = TypeVar("T")
+
+
+def index(items: Iterable[T], keys: Callable[[T], Iterable[str]]) -> dict[str, list[T]]:
+    """Lists each item under each of its keys."""
+    found = defaultdict(list)
+    for item in items:
+        for key in keys(item):
+            found[key].append(item)
+    return dict(found)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    target: Target
+    taken_at: float
+    groups: Mapping[str, Group]  # Every group of the region.
+    enis: Mapping[str, Eni] = field(default_factory=dict)  # Of inspected groups and their namers.
+    holders: tuple[Holder, ...] = ()
+    associations: tuple[Association, ...] = ()
+    latent: tuple[Latent, ...] = ()
+    checked: tuple[str, ...] = ()  # The sources of latent references that were read.
+    failed: tuple[FailedScan, ...] = ()
+    # Holders that a job has edited, read again by key. None: the resource is gone.
+    edited: Mapping[str, Holder | None] = field(default_factory=dict)
+    prefix_list_sizes: Mapping[str, int] = field(default_factory=dict)
+
+    def holders_of(self, group_id: str) -> list[Holder]:
+        return self._holders.get(group_id, [])
+
+    def enis_of(self, group_id: str) -> list[Eni]:
+        return self._enis.get(group_id, [])
+
+    def rules_naming(self, group_id: str) -> list[Rule]:
+        """The rules of other groups that name this one."""
+        return self._rules.get(group_id, [])
+
+    def associations_of(self, group_id: str) -> list[Association]:
+        return self._associations.get(group_id, [])
+
+    def latent_of(self, group_id: str) -> list[Latent]:
+        return self._latent.get(group_id, [])
+
+    def describe(self, group_id: str) -> str:
+        return str(self.groups.get(group_id, group_id))
+
+    @cached_property
+    def holder_by_eni(self) -> dict[str, Holder]:
+        return {eni: holder for holder in self.holders for eni in holder.enis}
+
+    @cached_property
+    def _holders(self) -> dict[str, list[Holder]]:
+        def held(holder: Holder) -> set[str]:
+            enis = (self.enis[eni] for eni in holder.enis if eni in self.enis)
+            return set(holder.groups).union(*(eni.groups for eni in enis))
+
+        return index(self.holders, held)
+
+    @cached_property
+    def _enis(self) -> dict[str, list[Eni]]:
+        return index(self.enis.values(), lambda eni: eni.groups)
+
+    @cached_property
+    def _rules(self) -> dict[str, list[Rule]]:
+        rules = (
+            rule
+            for group in self.groups.values()
+            for rule in group.rules
+            if rule.peer_kind is PeerKind.GROUP and rule.peer != group.id
+        )
+        return index(rules, lambda rule: [rule.peer])
+
+    @cached_property
+    def _associations(self) -> dict[str, list[Association]]:
+        return index(self.associations, lambda association: [association.group_id])
+
+    @cached_property
+    def _latent(self) -> dict[str, list[Latent]]:
+        return index(self.latent, lambda latent: [latent.group_id])
