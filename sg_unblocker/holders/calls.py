@@ -1,0 +1,57 @@
+"""What the calls of every service have in common."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sg_unblocker.aws.errors import AwsError
+from sg_unblocker.aws.reader import Json, Reader
+
+T = TypeVar("T")
+
+# A group that EC2 has just made takes some seconds to reach the other services, and each has
+# its own way of saying so.
+UNSEEN_GROUP = re.compile(
+    r"Invalid(Security)?Group(ID)?\.NotFound|^InvalidSecurityGroup:|^SecurityGroupNotFound:"
+    r"|invalid (vpc )?security ?group"
+    r"|security ?group.*(not found|not exist|not valid|invalid)",
+    re.IGNORECASE,
+)
+
+
+def busy_on(*codes: str) -> Callable[[AwsError], bool]:
+    """Tells a refusal that passes: one of these codes, or a group that is too new to be seen."""
+
+    def busy(error: AwsError) -> bool:
+        unseen = UNSEEN_GROUP.search(f"{error.code}: {error.message}")
+        return not error.denied and (error.code in codes or bool(unseen))
+
+    return busy
+
+
+def at_least_one(groups: Sequence[str]) -> list[str]:
+    """An empty list can mean "the default group" or "leave the VPC", so none is ever sent."""
+    if not groups:
+        raise ValueError("a resource must keep at least one security group")
+    return list(groups)
+
+
+def unless_gone(read: Callable[[], T], gone: T) -> T:
+    """For a resource that may have been deleted since it was listed."""
+    try:
+        return read()
+    except AwsError as error:
+        if error.not_found:
+            return gone
+        raise
+
+
+def paged(reader: Reader, service: str, operation: str, key: str, token: str) -> Iterator[Any]:
+    """Every item of a listing for which botocore has no paginator."""
+    params: Json = {}
+    while True:
+        page = reader.get(service, operation, **params)
+        yield from page.get(key, ())
+        if not page.get(token):
+            return
+        params = {token: page[token]}

@@ -1,0 +1,264 @@
+"""Makes scans and kinds for services that differ only in their names for things."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import jmespath
+
+from sg_unblocker.aws.call import Call
+from sg_unblocker.aws.ec2 import tags_of
+from sg_unblocker.aws.errors import AwsError, iam_action
+from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
+from sg_unblocker.holders.kind import Kind, Scan, never
+from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.network import Eni
+from sg_unblocker.model.snapshot import index
+
+# Statuses, in lower case. One that is neither ready nor any of these is taken to pass.
+LEAVING = ("deleting", "deleted", "delete-in-progress", "delete-complete", "final-snapshot")
+AT_REST = re.compile(r"stop|paus|suspend")
+BROKEN = re.compile(
+    r"fail(ed|ure)|error|incompatible|inaccessible|insufficient|full|isolated|inactive"
+    r"|rejected|expired|acceptance"
+)
+
+Details = Callable[[Reader, Holder, Json], Holder]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A paged call that describes every resource, or just the one that `parameter` names."""
+
+    service: str
+    operation: str
+    items: str
+    parameter: str = ""  # Ends in [] if it takes a list. Empty: the call cannot be narrowed.
+
+    def every(self, reader: Reader, _enis: Sequence[Eni]) -> list[Json]:
+        # Some services answer "not found" when they have nothing to list.
+        return unless_gone(lambda: reader.every(self.service, self.operation, self.items), [])
+
+    def one(self, reader: Reader, resource_id: str) -> list[Json]:
+        name = self.parameter.removesuffix("[]")
+        params = {name: resource_id if name == self.parameter else [resource_id]} if name else {}
+        return reader.every(self.service, self.operation, self.items, **params)
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return (iam_action(self.service, self.operation),)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Stands in for a listing where it takes more than one call to describe a resource."""
+
+    every: Callable[[Reader, Sequence[Eni]], list[Json]]
+    one: Callable[[Reader, str], list[Json]]
+    actions: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resource:
+    """How to read one type of resource. The strings from `id` on are JMESPaths into an item."""
+
+    kind: str
+    source: Listing | Lookup
+    claims: Callable[[Eni], bool]
+    suspects: Callable[[Eni], bool] = never
+    cleans_up: bool = False
+    settles_in: float = 120
+    caution: str = ""
+    ready: tuple[str, ...] = ("available",)
+    # Adds what the item does not say, such as tags, with the actions that this takes.
+    details: Details = lambda _reader, holder, _item: holder
+    detail_actions: tuple[str, ...] = ()
+    # Whether its ENIs may be told by their groups, as they must where they name no resource.
+    anonymous_enis: bool = True
+
+    id: str
+    groups: str  # Ids, or [id, status] pairs where a group passes through adding and removing.
+    status: str
+    name: str = ""
+    arn: str = ""
+    vpc: str = ""
+    tags: str = ""
+    deletion_protection: str = ""
+    enis: str = ""  # The ids or the descriptions of its ENIs.
+    resend: Mapping[str, str] = field(default_factory=dict)  # What an edit would reset.
+
+    def find(self, reader: Reader, enis: Sequence[Eni], group_ids: frozenset[str]) -> list[Holder]:
+        """Also returns what is busy, since an ENI that matches nothing may be catching up."""
+        by_key = index(enis, lambda eni: (eni.id, eni.description, _group_key(eni.groups)))
+        found = []
+        for item in self.source.every(reader, enis):
+            holder = self._holder(item)
+            own = {
+                eni.id: eni.vpc_id
+                for key in self._eni_keys(item)
+                for eni in by_key.get(key, ())
+                if holder.vpc_id in ("", eni.vpc_id)
+            }
+            changing = self.anonymous_enis and holder.state is HolderState.BUSY
+            if own or changing or group_ids.intersection(holder.groups):
+                vpc_id = next(iter(own.values()), holder.vpc_id)
+                found.append((replace(holder, enis=tuple(own), vpc_id=vpc_id), item))
+        return list(filter(None, in_parallel(lambda pair: self._detailed(reader, *pair), found)))
+
+    def read(self, reader: Reader, known: Holder) -> Holder | None:
+        for item in unless_gone(lambda: self.source.one(reader, known.id), []):
+            holder = self._holder(item)
+            if holder.id == known.id:
+                holder = replace(holder, enis=known.enis, vpc_id=holder.vpc_id or known.vpc_id)
+                return self._detailed(reader, holder, item)
+        return None
+
+    def _holder(self, item: Json) -> Holder:
+        before, groups = self._memberships(item)
+        state, reason, way_out = self._state(str(_at(self.status, item) or "unknown").lower())
+        if state is HolderState.READY and set(before) != set(groups):
+            state, reason = HolderState.BUSY, "its groups are being changed"
+        tags, arn = tags_of(_at(self.tags, item)), _at(self.arn, item)
+        settings = {name: _at(path, item) for name, path in self.resend.items()}
+        return Holder(
+            kind=self.kind,
+            id=_at(self.id, item),
+            vpc_id=_at(self.vpc, item) or "",
+            groups=groups,
+            state=state,
+            live=state is not HolderState.LEAVING,
+            name=_at(self.name, item) or "",
+            aliases=(arn,) if arn else (),
+            tags=tags,
+            deletion_protection=bool(_at(self.deletion_protection, item)),
+            reason=reason,
+            way_out=way_out,
+            caution=self.caution,
+            settles_in=self.settles_in,
+            settings={name: value for name, value in settings.items() if value is not None},
+        )
+
+    def _state(self, status: str) -> tuple[HolderState, str, str]:
+        reason = f"its status is {status}"
+        if status in self.ready:
+            return HolderState.READY, "", ""
+        if status in LEAVING:
+            return HolderState.LEAVING, "it is being deleted", ""
+        reason_fixed = f"{reason}, so its groups cannot be changed"
+        if AT_REST.search(status):
+            return HolderState.FIXED, reason_fixed, "start it or delete it, then try again"
+        if BROKEN.search(status):
+            return HolderState.FIXED, reason_fixed, "repair it or delete it, then try again"
+        return HolderState.BUSY, reason, ""
+
+    def _memberships(self, item: Json) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Its groups before and after the change that is under way, if one is."""
+        entries = _at(self.groups, item) or ()
+        pairs = [(entry, "") if isinstance(entry, str) else entry for entry in entries]
+
+        def without(passing: str) -> tuple[str, ...]:
+            return tuple(group for group, status in pairs if str(status).lower() != passing)
+
+        return without("adding"), without("removing")
+
+    def _eni_keys(self, item: Json) -> list[str]:
+        by_groups = map(_group_key, self._memberships(item)) if self.anonymous_enis else ()
+        return [*(_at(self.enis, item) or ()), *by_groups]
+
+    def _detailed(self, reader: Reader, holder: Holder, item: Json) -> Holder | None:
+        try:
+            return self.details(reader, holder, item)
+        except AwsError as error:
+            # Caches show their tags only while they are available. Nothing is written to one
+            # before it has been read as ready, tags and all.
+            if error.not_found or "State" in error.code:
+                if holder.state is not HolderState.READY:
+                    return holder
+                return replace(holder, state=HolderState.BUSY, reason="it is being changed")
+            raise
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The call that replaces a resource's whole list of groups."""
+
+    service: str
+    operation: str
+    id_parameter: str
+    groups_parameter: str
+
+    def __call__(self, holder: Holder, groups: Sequence[str]) -> Call:
+        params = {self.id_parameter: holder.id, self.groups_parameter: at_least_one(groups)}
+        return Call(self.service, self.operation, {**params, **holder.settings})
+
+
+def editable(
+    resource: Resource,
+    change: Callable[[Holder, Sequence[str]], Call],
+    *,
+    covers: str,
+    busy: tuple[str, ...] = (),
+    write_actions: tuple[str, ...],
+) -> Kind:
+    return Kind(
+        **vars(_scan(resource, resource.find)),
+        covers=covers,
+        read=resource.read,
+        change=change,
+        busy=busy_on(*busy),
+        write_actions=write_actions,
+    )
+
+
+def only_named(resource: Resource, reason: str, way_out: str) -> Scan:
+    """For a resource that we find but never edit. `{id}` in the way out is filled in."""
+
+    def find(reader: Reader, enis: Sequence[Eni], group_ids: frozenset[str]) -> list[Holder]:
+        return [
+            holder
+            if holder.state is HolderState.LEAVING
+            else fixed(holder, reason, way_out.format(id=holder.id))
+            for holder in resource.find(reader, enis, group_ids)
+        ]
+
+    return _scan(resource, find)
+
+
+def fixed(holder: Holder, reason: str, way_out: str) -> Holder:
+    return replace(holder, state=HolderState.FIXED, reason=reason, way_out=way_out, caution="")
+
+
+def tags_by_arn(service: str, operation: str, parameter: str, path: str = "TagList") -> Details:
+    """For a service that gives tags only when it is asked for one resource's."""
+    return partial(_with_tags, service, operation, parameter, path)
+
+
+def _with_tags(
+    service: str, operation: str, parameter: str, path: str, reader: Reader, holder: Holder, _: Json
+) -> Holder:
+    answer = reader.get(service, operation, **{parameter: holder.aliases[0]})
+    return replace(holder, tags=tags_of(_at(path, answer)))
+
+
+def _scan(
+    resource: Resource, find: Callable[[Reader, Sequence[Eni], frozenset[str]], Iterable[Holder]]
+) -> Scan:
+    return Scan(
+        name=resource.kind,
+        claims=resource.claims,
+        suspects=resource.suspects,
+        find=find,
+        cleans_up=resource.cleans_up,
+        read_actions=(*resource.source.actions, *resource.detail_actions),
+    )
+
+
+def _at(path: str, item: Json) -> Any:
+    return jmespath.search(path, item) if path else None
+
+
+def _group_key(groups: Iterable[str]) -> str:
+    return " ".join(sorted(groups))

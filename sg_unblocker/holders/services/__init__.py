@@ -1,0 +1,1 @@
+"""One module for each service whose resources can hold a group."""

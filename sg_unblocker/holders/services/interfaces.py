@@ -1,0 +1,173 @@
+"""ENIs that are edited directly: those of instances and FSx, and detached ones."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sg_unblocker.aws import ec2
+from sg_unblocker.aws.call import Call
+from sg_unblocker.aws.reader import Json, Reader
+from sg_unblocker.holders import signatures, strays
+from sg_unblocker.holders.calls import at_least_one, busy_on
+from sg_unblocker.holders.hints import on_own_instance, ordinary
+from sg_unblocker.holders.kind import Kind, Scan
+from sg_unblocker.holders.services import dms, functions
+from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.network import Eni
+from sg_unblocker.model.tags import Tags
+
+NAME = "network-interface"
+CNI_NODE = "node.k8s.amazonaws.com/instance_id"
+AUTO_SCALING_GROUP = "aws:autoscaling:groupName"
+# Past this, listing every instance takes fewer calls than filters of 200 ids do.
+MANY_INSTANCES = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    id: str
+    state: str
+    tags: Tags
+
+
+def _claims(eni: Eni) -> bool:
+    if on_own_instance(eni):
+        return True
+    of_a_service = functions.claims(eni) or dms.claims(eni) or _of_fsx(eni)
+    return ordinary(eni) and eni.detached and not of_a_service
+
+
+def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> Iterator[Holder]:
+    instances = _instances(reader, filter(None, (eni.instance_id or _node(eni) for eni in enis)))
+    for eni in enis:
+        if eni.instance_id:
+            yield _attached(eni, instances.get(eni.instance_id))
+        elif node := _node(eni):
+            yield _of_cni(eni, node, instances.get(node))
+        else:
+            yield _plain(eni)
+
+
+def _instances(reader: Reader, instance_ids: Iterable[str]) -> Mapping[str, Instance]:
+    def instance(item: Json) -> Instance:
+        return Instance(item["InstanceId"], item["State"]["Name"], ec2.tags_of(item.get("Tags")))
+
+    wanted = set(instance_ids)
+    found = ec2.filtered(
+        reader,
+        instance,
+        "DescribeInstances",
+        "Reservations[].Instances[]",
+        "instance-id",
+        wanted if len(wanted) <= MANY_INSTANCES else None,
+        IncludeManagedResources=True,
+    )
+    return {item.id: item for item in found}
+
+
+def _plain(eni: Eni) -> Holder:
+    return replace(
+        strays.of_eni(NAME, eni, HolderState.READY),
+        live=eni.live,
+        name=eni.tags.get("Name") or eni.description,
+        caution="it is detached, and remains after the delete" if eni.detached else "",
+    )
+
+
+def _owned(eni: Eni, owner_id: str, owner_tags: Tags) -> Holder:
+    name = owner_tags.get("Name", "")
+    return replace(
+        _plain(eni),
+        name=f"{owner_id}, {name}" if name else owner_id,
+        aliases=(owner_id, name) if name else (owner_id,),
+        tags={**eni.tags, **owner_tags},
+    )
+
+
+def _attached(eni: Eni, instance: Instance | None) -> Holder:
+    holder = _owned(eni, eni.instance_id, instance.tags if instance else {})
+    if instance is None:
+        return replace(holder, state=HolderState.BUSY, reason="its instance is not listed yet")
+    if instance.state in ("shutting-down", "terminated"):
+        return _terminating(holder)
+    if cluster := instance.tags.get(signatures.EMR.tag):
+        return replace(signatures.bearing(signatures.EMR, cluster, eni), tags=holder.tags)
+    if fleet := instance.tags.get(AUTO_SCALING_GROUP):
+        caution = f"Auto Scaling group {fleet} launches new instances with its own groups"
+        return replace(holder, caution=caution)
+    return holder
+
+
+def _terminating(holder: Holder) -> Holder:
+    reason = "its instance is terminating"
+    return replace(holder, state=HolderState.LEAVING, live=False, reason=reason, caution="")
+
+
+def _node(eni: Eni) -> str:
+    """The node that the VPC CNI made the ENI for. Its tag and its description must agree."""
+    node = eni.tags.get(CNI_NODE, "")
+    return node if node.startswith("i-") and eni.description == f"aws-K8S-{node}" else ""
+
+
+def _of_cni(eni: Eni, node_id: str, node: Instance | None) -> Holder:
+    # EC2 stops listing an instance about an hour after it is terminated.
+    if node is None or node.state == "terminated":
+        return strays.leftover(eni, f"the VPC CNI made it for node {node_id}, which is gone")
+    holder = _owned(eni, node_id, node.tags)
+    if node.state == "shutting-down":
+        return _terminating(holder)
+    if node.state in ("pending", "running"):
+        reason = f"the VPC CNI on node {node_id} is about to attach or remove it"
+        return replace(holder, state=HolderState.BUSY, reason=reason, caution="")
+    return holder
+
+
+def _read(reader: Reader, known: Holder) -> Holder | None:
+    """Reads only the ENI, so what was learnt of its instance is carried over."""
+    for eni in ec2.enis(reader, "network-interface-id", [known.id]):
+        live = eni.live and known.state is not HolderState.LEAVING
+        return replace(known, groups=eni.groups, live=live, tags={**eni.tags, **known.tags})
+    return None
+
+
+def _change(holder: Holder, groups: Sequence[str]) -> Call:
+    params = {"NetworkInterfaceId": holder.id, "Groups": at_least_one(groups)}
+    return Call("ec2", "ModifyNetworkInterfaceAttribute", params)
+
+
+def _of_fsx(eni: Eni) -> bool:
+    marked = "Amazon FSx" in eni.description or "AmazonFSx.FileSystemId" in eni.tags
+    return marked and not on_own_instance(eni)
+
+
+def _find_fsx(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> Iterator[Holder]:
+    systems = {
+        eni_id: system
+        for system in reader.every("fsx", "DescribeFileSystems", "FileSystems")
+        for eni_id in system.get("NetworkInterfaceIds", ())
+    }
+    for eni in enis:
+        if system := systems.get(eni.id):
+            holder = _owned(eni, system["FileSystemId"], ec2.tags_of(system.get("Tags")))
+            if system.get("Lifecycle") == "DELETING":
+                reason = "its file system is being deleted"
+                holder = replace(holder, state=HolderState.LEAVING, live=False, reason=reason)
+            yield holder
+        else:
+            # File caches and storage machines have such ENIs too, and deleting one is for good.
+            yield strays.unknown(eni)
+
+
+NETWORK_INTERFACE = Kind(
+    name=NAME,
+    covers="EC2 instances, detached ENIs, FSx file systems",
+    claims=_claims,
+    find=_find,
+    read=_read,
+    change=_change,
+    busy=busy_on("IncorrectState", "IncorrectInstanceState"),
+    read_actions=("ec2:DescribeInstances", "ec2:DescribeNetworkInterfaces"),
+    write_actions=("ec2:ModifyNetworkInterfaceAttribute",),
+)
+
+# A scan of its own, so that instances do not depend on a permission for FSx.
+FSX = Scan(name="fsx", claims=_of_fsx, find=_find_fsx, read_actions=("fsx:DescribeFileSystems",))

@@ -1,0 +1,52 @@
+"""Holders for the ENIs that no resource accounts for."""
+
+from dataclasses import replace
+
+from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.network import Eni
+
+
+def of_eni(kind: str, eni: Eni, state: HolderState, reason: str = "", way_out: str = "") -> Holder:
+    return Holder(
+        kind=kind,
+        id=eni.id,
+        vpc_id=eni.vpc_id,
+        groups=eni.groups,
+        state=state,
+        live=state in (HolderState.READY, HolderState.BUSY, HolderState.FIXED),
+        name=eni.description,
+        enis=(eni.id,),
+        tags=eni.tags,
+        reason=reason,
+        way_out=way_out,
+    )
+
+
+def leftover(eni: Eni, reason: str) -> Holder:
+    """For a detached ENI whose owner is gone."""
+    if eni.public_ip:
+        return of_eni(
+            "leftover-eni",
+            eni,
+            HolderState.FIXED,
+            f"{reason}, but it has the Elastic IP {eni.public_ip}",
+            "move or release the address, then try again",
+        )
+    return of_eni("leftover-eni", eni, HolderState.LEFTOVER, reason)
+
+
+def leaving(eni: Eni) -> Holder:
+    reason = "no resource of its service uses it any more, and AWS removes it shortly"
+    return replace(of_eni("service-eni", eni, HolderState.LEAVING, reason), drains_in=300)
+
+
+def unknown(eni: Eni) -> Holder:
+    requester = f", made by {eni.requester_id}" if eni.requester_id else ""
+    return of_eni(
+        "unknown-eni",
+        eni,
+        HolderState.FIXED,
+        f"its owner is not known (type {eni.type}{requester})",
+        "look up its CreateNetworkInterface event in CloudTrail, and change or delete the"
+        " resource that made it",
+    )
