@@ -36,13 +36,13 @@ def at_least_one(groups: Sequence[str]) -> list[str]:
     return list(groups)
 
 
-def unless_gone(read: Callable[[], T], gone: T) -> T:
+def unless_gone(read: Callable[[], T]) -> T | None:
     """For a resource that may have been deleted since it was listed."""
     try:
         return read()
     except AwsError as error:
         if error.not_found:
-            return gone
+            return None
         raise
 
 

@@ -40,7 +40,7 @@ class Listing:
 
     def every(self, reader: Reader, _enis: Sequence[Eni]) -> list[Json]:
         # Some services answer "not found" when they have nothing to list.
-        return unless_gone(lambda: reader.every(self.service, self.operation, self.items), [])
+        return unless_gone(lambda: reader.every(self.service, self.operation, self.items)) or []
 
     def one(self, reader: Reader, resource_id: str) -> list[Json]:
         name = self.parameter.removesuffix("[]")
@@ -109,7 +109,7 @@ class Resource:
         return list(filter(None, in_parallel(lambda pair: self._detailed(reader, *pair), found)))
 
     def read(self, reader: Reader, known: Holder) -> Holder | None:
-        for item in unless_gone(lambda: self.source.one(reader, known.id), []):
+        for item in unless_gone(lambda: self.source.one(reader, known.id)) or []:
             holder = self._holder(item)
             if holder.id == known.id:
                 holder = replace(holder, enis=known.enis, vpc_id=holder.vpc_id or known.vpc_id)

@@ -59,7 +59,7 @@ def _launch_templates(search: Search) -> Iterator[Reference]:
 
     def pinned(pin: tuple[str, str, str]) -> list[Reference]:
         by, template, number = pin
-        found = unless_gone(lambda: _versions(reader, Versions=[number], **{by: template}), [])
+        found = unless_gone(lambda: _versions(reader, Versions=[number], **{by: template})) or []
         fleets = ", ".join(dict.fromkeys(older[pin]))
         return [_reference(one, f", pinned by Auto Scaling group {fleets}") for one in found]
 

@@ -16,7 +16,7 @@ def _targets(search: Search) -> Iterator[Reference]:
     reader = search.reader
 
     def listed(operation: str, path: str, **params: str) -> list[Json]:
-        return unless_gone(lambda: reader.every("events", operation, path, **params), [])
+        return unless_gone(lambda: reader.every("events", operation, path, **params)) or []
 
     def targets(bus: str, rule: str) -> list[Reference]:
         return [
@@ -38,7 +38,7 @@ def _schedules(search: Search) -> list[Reference]:
 
     def reference(summary: Json) -> Reference:
         params = {"Name": summary["Name"], "GroupName": summary["GroupName"]}
-        schedule = unless_gone(lambda: reader.get("scheduler", "GetSchedule", **params), {})
+        schedule = unless_gone(lambda: reader.get("scheduler", "GetSchedule", **params)) or {}
         target = schedule.get("Target", {})
         # A universal target carries the parameters of its call as JSON text.
         groups = jmespath.search(TASK_GROUPS, target) or GROUP_ID.findall(target.get("Input", ""))

@@ -29,17 +29,22 @@ def _ecs_services(search: Search) -> Iterator[Reference]:
     reader = search.reader
 
     def batches(cluster: str) -> list[tuple[str, Sequence[str]]]:
-        arns = unless_gone(
-            lambda: reader.every(
-                "ecs", "ListServices", "serviceArns", cluster=cluster, maxResults=100
-            ),
-            [],
+        arns = (
+            unless_gone(
+                lambda: reader.every(
+                    "ecs", "ListServices", "serviceArns", cluster=cluster, maxResults=100
+                )
+            )
+            or []
         )
         return [(cluster, some) for some in chunks(arns, SERVICES_PER_CALL)]
 
     def describe(cluster: str, arns: Sequence[str]) -> list[Reference]:
-        answer = unless_gone(
-            lambda: reader.get("ecs", "DescribeServices", cluster=cluster, services=list(arns)), {}
+        answer = (
+            unless_gone(
+                lambda: reader.get("ecs", "DescribeServices", cluster=cluster, services=list(arns))
+            )
+            or {}
         )
         return [
             (
@@ -82,7 +87,7 @@ def _eks_clusters(search: Search) -> list[Reference]:
     reader = search.reader
 
     def reference(name: str) -> Reference:
-        answer = unless_gone(lambda: reader.get("eks", "DescribeCluster", name=name), {})
+        answer = unless_gone(lambda: reader.get("eks", "DescribeCluster", name=name)) or {}
         cluster: Json = answer.get("cluster", {})
         config = (
             {} if cluster.get("status") == "DELETING" else cluster.get("resourcesVpcConfig", {})

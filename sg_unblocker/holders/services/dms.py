@@ -25,7 +25,7 @@ def claims(eni: Eni) -> bool:
 
 def _configs(reader: Reader, _enis: Sequence[Eni] | str) -> list[Json]:
     listing = paged(reader, "dms", "DescribeReplicationConfigs", "ReplicationConfigs", "Marker")
-    return unless_gone(lambda: list(listing), [])
+    return unless_gone(lambda: list(listing)) or []
 
 
 INSTANCE = editable(

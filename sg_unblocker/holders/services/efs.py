@@ -39,7 +39,7 @@ def _target(reader: Reader, target_id: str) -> list[Json]:
 def _targets(reader: Reader, enis: Sequence[Eni]) -> list[Json]:
     def behind(eni: Eni) -> list[Json]:
         target_id = MOUNT_TARGET_ID.findall(eni.description)[0]
-        found = unless_gone(lambda: _target(reader, target_id), [])
+        found = unless_gone(lambda: _target(reader, target_id)) or []
         return [{"SecurityGroups": [*eni.groups], **target, "Eni": eni.id} for target in found]
 
     return [target for found in in_parallel(behind, enis) for target in found]

@@ -78,5 +78,5 @@ def _groups(reader: Reader, arn: str) -> list[str]:
         return []
     operation, parameter, path = SOURCES[service]
     source = arn.rpartition(":")[2] if service == "mq" else arn
-    answer = unless_gone(lambda: reader.get(service, operation, **{parameter: source}), {})
+    answer = unless_gone(lambda: reader.get(service, operation, **{parameter: source})) or {}
     return [group for group in jmespath.search(path, answer) or () if group]

@@ -89,7 +89,7 @@ def _abandoned(eni: Eni) -> Holder:
 
 
 def _function(reader: Reader, name: str, enis: tuple[str, ...]) -> Holder | None:
-    answer = unless_gone(lambda: reader.get("lambda", "GetFunction", FunctionName=name), None)
+    answer = unless_gone(lambda: reader.get("lambda", "GetFunction", FunctionName=name))
     if answer is None:
         return None
     # The call succeeds without the tags, and one of them may protect the function.
@@ -132,8 +132,9 @@ def _state(config: Json) -> tuple[HolderState, str]:
 
 
 def _aliases(reader: Reader, name: str) -> list[Json]:
-    return unless_gone(
-        lambda: reader.every("lambda", "ListAliases", "Aliases", FunctionName=name), []
+    return (
+        unless_gone(lambda: reader.every("lambda", "ListAliases", "Aliases", FunctionName=name))
+        or []
     )
 
 
