@@ -1,0 +1,1 @@
+"""Jobs, their journals and leases, in SQLite or DynamoDB."""

@@ -1,0 +1,85 @@
+"""What the two stores share: the format's version, records as JSON, and how failures read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+from pydantic import ConfigDict, Discriminator, TypeAdapter
+
+from sg_unblocker.model.errors import StoreError
+from sg_unblocker.model.job import Attempt, Entry, Job
+from sg_unblocker.model.steps import Step
+
+FORMAT_VERSION = 1
+
+# Twice the longest `max_age`.
+KEEP_ATTEMPTS = 2 * 86_400
+
+Record = TypeVar("Record", Job, Entry, Attempt)
+
+
+class Unusable(Exception):
+    """What is wrong with a store. The store adds its name, with `failure`."""
+
+
+def failure(store: str, cause: object) -> StoreError:
+    return StoreError(f"the store {store} cannot be used: {cause}")
+
+
+def check_version(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise Unusable(
+            f"it has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade sg-unblocker"
+        )
+
+
+@dataclass(frozen=True)
+class _TaggedEntry(Entry):
+    step: Annotated[Step, Discriminator("action")] = field()
+
+
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {}
+
+
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    """Built on first use, since most commands need only some."""
+    if kind not in _ADAPTERS:
+        stored: Any = _TaggedEntry if kind is Entry else kind
+        # pydantic takes a config for a union, but not for a bare dataclass.
+        config = ConfigDict(ser_json_inf_nan="constants")
+        _ADAPTERS[kind] = TypeAdapter(stored | None, config=config)
+    return _ADAPTERS[kind]
+
+
+def encode(record: Job | Entry | Attempt) -> bytes:
+    adapter = _adapter(type(record))
+    stored = _TaggedEntry(**vars(record)) if isinstance(record, Entry) else record
+    try:
+        body = adapter.dump_json(stored, warnings=False)
+        adapter.validate_json(body)  # One unreadable record would stop every later sweep.
+    except ValueError as error:
+        raise Unusable(f"a record could not be read back, so was not stored: {error}") from error
+    return body
+
+
+def decode(kind: type[Record], key: str, body: bytes | str) -> Record:
+    try:
+        return kind(**vars(_adapter(kind).validate_json(body)))
+    except (ValueError, TypeError) as error:
+        raise damaged(kind, key) from error
+
+
+def damaged(kind: type, key: str) -> Unusable:
+    return Unusable(
+        f"its {kind.__name__.lower()} {key} is damaged, or from a newer release; "
+        "upgrade sg-unblocker, or put back a backup of the store"
+    )
+
+
+def by_job(job_ids: Iterable[str], entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    journals: dict[str, list[Entry]] = {job_id: [] for job_id in job_ids}
+    for entry in sorted(entries, key=lambda entry: entry.id):
+        for job_id in journals.keys() & entry.job_ids:
+            journals[job_id].append(entry)
+    return journals

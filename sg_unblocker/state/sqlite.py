@@ -1,0 +1,160 @@
+"""The store for one machine."""
+
+import json
+import time
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+from sg_unblocker.model.job import Attempt, Entry, Job
+from sg_unblocker.model.network import Target
+from sg_unblocker.state.codec import KEEP_ATTEMPTS, Record, by_job, decode, encode
+from sg_unblocker.state.sqlite_file import SqliteFile
+
+
+class SqliteStore:
+    """See `Store` for what each method promises."""
+
+    def __init__(self, path: Path | str) -> None:
+        self._file = SqliteFile(Path(path))
+
+    @property
+    def id(self) -> str:
+        return self._file.id
+
+    def save(self, *jobs: Job) -> None:
+        with self._file.writing() as db:
+            db.executemany(
+                "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_job_row, jobs)
+            )
+
+    def job(self, job_id: str) -> Job | None:
+        return next(iter(self._select(Job, "jobs WHERE id = ?", job_id)), None)
+
+    def tracked(self, target: Target) -> list[Job]:
+        rows = "jobs WHERE account = ? AND region = ? AND tracked ORDER BY id"
+        return self._select(Job, rows, target.account, target.region)
+
+    def open_targets(self) -> set[Target]:
+        with self._file.reading() as db:
+            rows = db.execute("SELECT DISTINCT account, region FROM jobs WHERE open")
+            return {Target(*row) for row in rows}
+
+    def jobs(
+        self,
+        *,
+        group: str | None = None,
+        resource: str | None = None,
+        since: float = 0,
+        limit: int | None = None,
+    ) -> list[Job]:
+        conditions: dict[str, tuple[object, ...]] = {"TRUE": ()}
+        if group is not None:
+            conditions["(group_id = ? OR group_name = ?)"] = (group, group)
+        if resource is not None:
+            conditions["id IN (SELECT job_id FROM links WHERE resource = ?)"] = (resource,)
+        if since:
+            # As a subquery, or SQLite walks every job to save itself the sort.
+            conditions["id IN (SELECT id FROM jobs WHERE updated >= ?)"] = (since,)
+        rows = f"jobs WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
+        return self._select(Job, rows, *chain(*conditions.values()), -1 if limit is None else limit)
+
+    def link(self, job: Job, resources: Iterable[str]) -> None:
+        rows = [(resource, job.id) for resource in resources]
+        with self._file.writing() as db:
+            db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?)", rows)
+
+    def started(self, target: Target, since: float) -> list[Job]:
+        rows = "jobs WHERE account = ? AND region = ? AND started >= ? ORDER BY id"
+        return self._select(Job, rows, target.account, target.region, since)
+
+    def record(self, entry: Entry) -> None:
+        with self._file.writing() as db:
+            db.execute(
+                "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)",
+                (entry.id, str(entry.target), entry.holder_key, entry.at, encode(entry).decode()),
+            )
+            db.executemany(
+                "INSERT OR IGNORE INTO journals VALUES (?, ?)",
+                [(job_id, entry.id) for job_id in entry.job_ids],
+            )
+
+    def journals(self, job_ids: Iterable[str]) -> dict[str, list[Entry]]:
+        wanted = list(job_ids)
+        rows = (
+            "entries WHERE id IN"
+            " (SELECT entry_id FROM journals WHERE job_id IN (SELECT value FROM json_each(?)))"
+        )
+        return by_job(wanted, self._select(Entry, rows, json.dumps(wanted)))
+
+    def edits(self, target: Target, holder_key: str, since: float) -> list[Entry]:
+        rows = "entries WHERE target = ? AND holder = ? AND at >= ? ORDER BY id"
+        return self._select(Entry, rows, str(target), holder_key, since)
+
+    def add_attempt(self, attempt: Attempt) -> None:
+        target = str(attempt.target)
+        # An event dated in the future must not prune the real ones.
+        stale = min(attempt.at, time.time()) - KEEP_ATTEMPTS
+        with self._file.writing() as db:
+            db.execute("DELETE FROM attempts WHERE target = ? AND at < ?", (target, stale))
+            db.execute(
+                "INSERT OR IGNORE INTO attempts VALUES (?, ?, ?, ?)",
+                (attempt.event_id, target, attempt.at, encode(attempt).decode()),
+            )
+
+    def attempts(self, target: Target, since: float) -> list[Attempt]:
+        rows = "attempts WHERE target = ? AND at >= ? ORDER BY at, id"
+        return self._select(Attempt, rows, str(target), since)
+
+    def first_time(self, key: str, now: float, remember_for: float) -> bool:
+        with self._file.writing() as db:
+            db.execute("DELETE FROM seen WHERE until <= ?", (now,))
+            added = db.execute(
+                "INSERT OR IGNORE INTO seen VALUES (?, ?)", (key, now + remember_for)
+            )
+            return added.rowcount > 0
+
+    def acquire(self, target: Target, owner: str, now: float, ttl: float) -> bool:
+        return self._changes(
+            "INSERT INTO leases VALUES (?, ?, ?) ON CONFLICT (target)"
+            " DO UPDATE SET owner = excluded.owner, until = excluded.until"
+            " WHERE owner = excluded.owner OR until <= ?",
+            (str(target), owner, now + ttl, now),
+        )
+
+    def renew(self, target: Target, owner: str, now: float, ttl: float) -> bool:
+        return self._changes(
+            "UPDATE leases SET until = ? WHERE target = ? AND owner = ?",
+            (now + ttl, str(target), owner),
+        )
+
+    def release(self, target: Target, owner: str) -> None:
+        self._changes("DELETE FROM leases WHERE target = ? AND owner = ?", (str(target), owner))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _select(self, kind: type[Record], rows: str, *values: object) -> list[Record]:
+        with self._file.reading() as db:
+            found = db.execute(f"SELECT id, body FROM {rows}", values).fetchall()
+        with self._file.translated():
+            return [decode(kind, key, body) for key, body in found]
+
+    def _changes(self, statement: str, values: tuple[object, ...]) -> bool:
+        with self._file.writing() as db:
+            return db.execute(statement, values).rowcount > 0
+
+
+def _job_row(job: Job) -> tuple[object, ...]:
+    return (
+        job.id,
+        job.target.account,
+        job.target.region,
+        job.group.id,
+        job.group.name,
+        job.state.open,
+        job.tracked,
+        job.started,
+        job.updated,
+        encode(job).decode(),
+    )
