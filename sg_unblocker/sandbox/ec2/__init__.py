@@ -1,0 +1,25 @@
+"""EC2, answered wholly by the sandbox. Importing a module registers its handlers."""
+
+from sg_unblocker.sandbox.ec2 import (
+    associations,
+    endpoints,
+    groups,
+    instances,
+    interfaces,
+    rules,
+    tags,
+    templates,
+    vpcs,
+)
+
+__all__ = [
+    "associations",
+    "endpoints",
+    "groups",
+    "instances",
+    "interfaces",
+    "rules",
+    "tags",
+    "templates",
+    "vpcs",
+]

@@ -1,0 +1,1 @@
+"""Lambda, answered wholly by the sandbox. Importing `api` registers its handlers."""

@@ -1,0 +1,54 @@
+"""Keeps every test away from real accounts and the user's files, and provides the sandbox."""
+
+import os
+from functools import cache
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import botocore.endpoint
+import botocore.session
+import pytest
+from botocore.httpsession import URLLib3Session
+
+from sg_unblocker.sandbox import ManualClock, Sandbox
+from sg_unblocker.sandbox.transport import dummy_environment
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _offline_botocore():
+    send = URLLib3Session.send
+
+    def send_to_loopback_only(self, request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost"):
+            pytest.fail(f"A test tried to reach {request.url}; use the `aws` fixture")
+        return send(self, request)
+
+    with pytest.MonkeyPatch.context() as patch, dummy_environment():
+        patch.setattr(URLLib3Session, "send", send_to_loopback_only)
+        patch.setattr(botocore.endpoint, "time", SimpleNamespace(sleep=lambda seconds: None))
+        # Otherwise each new session parses EC2's model again, which takes a fifth of a second.
+        patch.setattr(botocore.session, "create_loader", cache(botocore.session.create_loader))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _private_environment(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch, dummy_environment():
+        patch.setenv("HOME", str(home))
+        for kind in ("STATE", "DATA", "CONFIG", "CACHE"):
+            patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+        for name in [name for name in os.environ if name.startswith("SG_UNBLOCKER_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture
+def aws():
+    with Sandbox(ManualClock()) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def net(aws):
+    return aws.network()
