@@ -107,7 +107,8 @@ def permission(rule: Rule) -> Json:
 
 
 def _ports(item: Json) -> tuple[str, int, int]:
-    protocol = PROTOCOL_NAMES.get(item["IpProtocol"], item["IpProtocol"])
+    given: str = item["IpProtocol"]
+    protocol = PROTOCOL_NAMES.get(given, given)
     if protocol not in PROTOCOL_NAMES.values():
         return protocol, ANY_PORT, ANY_PORT
     return protocol, item.get("FromPort", ANY_PORT), item.get("ToPort", ANY_PORT)

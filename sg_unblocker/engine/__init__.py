@@ -1,0 +1,1 @@
+"""Inspects, applies and reconciles. Every write to a target account starts in `writer`."""

@@ -47,6 +47,7 @@ class Refusal:
     holder: str  # What stands in the way.
     reason: str
     next_step: str
+    unknown: bool = False  # A scan failed, so a second look may clear it.
 
     def __str__(self) -> str:
         return f"{self.holder}: {self.reason}. Next: {self.next_step}."
@@ -92,20 +93,23 @@ class Job:
     updated: float
     policy_hash: str = ""
     consent: frozenset[str] | None = None  # What was announced or confirmed; None before that.
+    planned: tuple[str, ...] = ()  # The steps as announced.
     cuts_live_traffic: bool = False
     batch: str = ""  # Shared by the jobs that started together. Empty until then.
     started: float | None = None
     not_before: float = 0  # The end of the grace period.
     due: float = 0  # When to look again.
     looks: int = 0  # Passes since the last progress, for the back-off.
-    detail: str = ""  # What it waits for, or why it stopped.
+    progressed: float = 0  # The timeout runs from here.
+    detail: str = ""  # What it is waiting for.
+    stopped_because: str = ""  # Why it turned back.
     waiting_since: float = 0
     typical_wait: float = 0
     refusals: tuple[Refusal, ...] = ()
-    undo_round: int = 0  # Counts rollbacks and restores, to tell their entries apart.
-    undo_started: float = 0
+    undo_round: int = 0  # Grows with each rollback or restore, to tell their entries apart.
     undo_asked_by: str = ""
     not_put_back: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = ()  # Those that it left in use.
     successor: str = ""  # The group that does its work now: a mirror, or its restored self.
     tagged: bool = False  # Its delete tag was there when we last looked.
 
@@ -119,7 +123,8 @@ class EntryStatus(StrEnum):
     PENDING = "pending"  # Stored before the write. If it stays so, the write may have landed.
     DONE = "done"
     SKIPPED = "skipped"  # There was nothing to change.
-    FAILED = "failed"  # Nothing was changed.
+    REJECTED = "rejected"  # AWS turned the call down, and nothing changed.
+    FAILED = "failed"  # The step was given up.
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ class Entry:
     at: float
     step: Step
     status: EntryStatus = EntryStatus.PENDING
-    undo_round: int = 0  # 0 on the way forward.
+    undo_round: int = 0  # The newest round among its jobs; 0 on the way forward.
     result: str = ""  # The id of the group or rule that it created.
     error: str = ""
 

@@ -71,10 +71,18 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class UndoPlan:
-    """What is left to do to put some jobs' groups back."""
+class GroupUndo:
+    """How far one group can be put back."""
 
-    steps: tuple[Step, ...] = ()
-    lost: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # By group: what is gone.
-    failed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # What AWS refused.
+    group: Group
+    home: str  # Its id from now on.
+    gone: tuple[str, ...] = ()  # What no longer exists, so cannot be put back.
+    failed: tuple[str, ...] = ()  # What was tried and given up.
+    placeholders: tuple[str, ...] = ()  # Those that something else still uses.
+
+
+@dataclass(frozen=True)
+class UndoPlan:
+    groups: tuple[GroupUndo, ...]
+    steps: tuple[Step, ...]
     names: Mapping[str, str] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
 from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Rule, Target
+from sg_unblocker.model.tags import marks
 
 T = TypeVar("T")
 
@@ -52,8 +53,14 @@ class Snapshot:
     def latent_of(self, group_id: str) -> list[Latent]:
         return self._latent.get(group_id, [])
 
-    def describe(self, group_id: str) -> str:
-        return str(self.groups.get(group_id, group_id))
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return {group.id: str(group) for group in self.groups.values()}
+
+    @cached_property
+    def open_batches(self) -> dict[str, list[Group]]:
+        """The groups that any store has an open job on, by batch."""
+        return index(self.groups.values(), lambda group: marks(group.tags).values())
 
     @cached_property
     def holder_by_eni(self) -> dict[str, Holder]:

@@ -45,9 +45,8 @@ class Phase(StrEnum):
 _RANKS = {phase: rank for rank, phase in enumerate(Phase)}
 
 
-def unborn(name: str) -> str:
-    """Stands for the id of a group that a plan has yet to create."""
-    return f"new:{name}"
+# Starts what stands for the id of a group that a plan has yet to create.
+UNBORN = "new:"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +66,7 @@ class Wait(_Step):
 
     @property
     def key(self) -> str:
-        return f"wait {self.phase.name} {self.groups}"
+        return f"wait {self.phase} {self.reason}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +101,10 @@ class CreateGroup(_Step):
     description: str
     vpc_id: str
     tags: Tags
+
+    @property
+    def ref(self) -> str:
+        return f"{UNBORN}{self.vpc_id}/{self.name}"
 
     @property
     def key(self) -> str:

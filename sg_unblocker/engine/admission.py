@@ -1,0 +1,102 @@
+"""From a request to a started job: the announcement, the grace period and the hourly limit."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from sg_unblocker.engine.context import Engine
+from sg_unblocker.model import phrases
+from sg_unblocker.model.job import Job, JobState, Mode, Refusal, Request, Trigger, new_id
+from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.plan import GroupPlan, Plan
+from sg_unblocker.model.snapshot import Snapshot, index
+from sg_unblocker.planning import planner
+from sg_unblocker.planning.intent import Intent
+
+HOUR = 3600.0
+LIMITED = (Trigger.TAG, Trigger.STALL)
+LOOK_AT_LIMIT_EVERY = 60.0
+
+
+def propose(engine: Engine, target: Target, request: Request, group: Group) -> Job:
+    """A job that is not stored yet. A pass announces it, refuses it or drops it."""
+    now = engine.now()
+    return Job(new_id(), target, request, group, JobState.GRACE, now, now, due=now)
+
+
+def confirmed(engine: Engine, plan: Plan, batch: str) -> list[Job]:
+    """Stores started jobs for a plan that a person has agreed to."""
+    jobs = (propose(engine, plan.target, group.request, group.group) for group in plan.groups)
+    announced = _announced(engine, jobs, plan)
+    return engine.save((None, _started(engine, job, batch)) for job in announced)
+
+
+def admit(engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool) -> list[Job]:
+    """Moves on proposals and jobs whose grace is over. Returns those that start now."""
+    if not jobs:
+        return []
+    now, batch = engine.now(), new_id()
+    plan = planner.plan(snapshot, [Intent(job.request, batch) for job in jobs], engine.terms)
+    started = engine.store.started(snapshot.target, now - HOUR)
+    room = engine.config.policy.limits.groups_per_hour
+    room -= sum(job.request.trigger in LIMITED for job in started)
+
+    changes = []
+    for old, job in zip(jobs, _announced(engine, jobs, plan), strict=True):
+        trigger = job.request.trigger
+        covered = old.state is JobState.GRACE and _covers(old.consent, job.consent)
+        grace = engine.config.triggers.tag.grace if trigger is Trigger.TAG else 0
+        if job.refusals:
+            job = replace(job, state=JobState.REFUSED, planned=old.planned)
+        elif dry_run:
+            job = replace(job, state=JobState.DRY_RUN)
+        elif grace and not covered:
+            # Whoever owns a holder that was not announced has had no chance to object.
+            job = replace(job, state=JobState.GRACE, not_before=now + grace, due=now + grace)
+        elif trigger in LIMITED and room <= 0:
+            job = _held_back(engine, job)
+        else:
+            room -= trigger in LIMITED
+            job = _started(engine, job, batch)
+        is_new = old.consent is None
+        changes.append((None if is_new else old, job))
+    return [job for job in engine.save(changes) if job.state is JobState.WORKING]
+
+
+def _covers(agreed: frozenset[str] | None, needed: frozenset[str] | None) -> bool:
+    return agreed is not None and agreed >= (needed or frozenset())
+
+
+def _announced(engine: Engine, jobs: Iterable[Job], plan: Plan) -> list[Job]:
+    verdicts = {verdict.group.id: verdict for verdict in plan.groups}
+    steps = index(plan.steps, lambda step: step.groups)
+
+    def announce(job: Job, verdict: GroupPlan) -> Job:
+        planned = (phrases.describe(step, plan.names) for step in steps.get(job.group.id, ()))
+        return replace(
+            job,
+            group=verdict.group,
+            tagged=engine.is_tagged(verdict.group),
+            policy_hash=engine.config.hash,
+            consent=verdict.consent,
+            planned=tuple(planned),
+            cuts_live_traffic=job.request.mode is Mode.CUT and bool(verdict.live_holders),
+            refusals=verdict.refusals,
+            detail="",
+        )
+
+    return [announce(job, verdicts[job.group.id]) for job in jobs]
+
+
+def _started(engine: Engine, job: Job, batch: str) -> Job:
+    now = engine.now()
+    return replace(job, state=JobState.WORKING, batch=batch, started=now, progressed=now, due=now)
+
+
+def _held_back(engine: Engine, job: Job) -> Job:
+    reason = f"policy.limits.groups_per_hour is {engine.config.policy.limits.groups_per_hour}"
+    if job.request.trigger is Trigger.TAG:
+        due = engine.now() + LOOK_AT_LIMIT_EVERY
+        return replace(job, state=JobState.GRACE, due=due, detail=f"held back: {reason}")
+    # A stall is evidence only while it lasts, so it does not queue.
+    refusal = Refusal("the hourly limit", reason, "wait, or raise the limit")
+    return replace(job, state=JobState.REFUSED, refusals=(refusal,))

@@ -1,0 +1,126 @@
+"""Carries out one step, and decides whether its failure is for now or for good."""
+
+from dataclasses import replace
+from typing import assert_never
+
+from sg_unblocker.aws.errors import AwsError
+from sg_unblocker.engine import group_steps, holder_steps
+from sg_unblocker.engine.group_steps import GROUP_GONE
+from sg_unblocker.engine.writer import Deferred, StepFailed, Writer
+from sg_unblocker.holders.table import KINDS
+from sg_unblocker.model import steps
+from sg_unblocker.model.job import Entry, EntryStatus
+from sg_unblocker.model.network import Rule
+from sg_unblocker.model.snapshot import Snapshot
+
+WRITE_ACTIONS = (
+    "ec2:AssociateSecurityGroupVpc",
+    "ec2:AuthorizeSecurityGroupEgress",
+    "ec2:AuthorizeSecurityGroupIngress",
+    "ec2:CreateSecurityGroup",
+    "ec2:CreateTags",
+    "ec2:DeleteNetworkInterface",
+    "ec2:DeleteSecurityGroup",
+    "ec2:DeleteTags",
+    "ec2:DisassociateSecurityGroupVpc",
+    "ec2:RevokeSecurityGroupEgress",
+    "ec2:RevokeSecurityGroupIngress",
+)
+
+STILL_HELD = ("DependencyViolation", "InvalidGroup.InUse", "InvalidNetworkInterface.InUse")
+MAX_TRIES = 3  # Passes, each with botocore's own retries.
+
+
+class Applier:
+    def __init__(self, writer: Writer, snapshot: Snapshot) -> None:
+        self._writer = writer
+        self._snapshot = snapshot
+        self._born: dict[str, str] = {}
+
+    def apply(self, step: steps.Step) -> Entry:
+        """Raises Deferred or StepFailed unless the step is complete."""
+        step = self._resolved(step)
+        try:
+            try:
+                return self._dispatch(step)
+            except AwsError as error:
+                if self._worth_another_try(step, error):
+                    raise Deferred(f"to try again: {error}") from error
+                raise StepFailed(str(error)) from error
+        except StepFailed as failure:
+            self._writer.note(step, EntryStatus.FAILED, str(failure))
+            raise
+
+    def _worth_another_try(self, step: steps.Step, error: AwsError) -> bool:
+        writer = self._writer
+        if error.code in STILL_HELD:
+            return True
+        if isinstance(step, steps.Swap) and KINDS[step.holder.kind].busy(error):
+            return True
+        early = len(writer.tries(step)) < MAX_TRIES
+        if error.not_found:
+            # Something vanished, which the next plan allows for, or is too new to be seen.
+            return early or any(isinstance(e.step, steps.CreateGroup) for e in writer.recent(step))
+        return error.transient and (early or writer.undoing(step))
+
+    def _resolved(self, step: steps.Step) -> steps.Step:
+        """The step with the ids of the groups that this pass has created."""
+
+        def real(group_id: str) -> str:
+            return self._born.get(group_id, group_id)
+
+        def rule(planned: Rule) -> Rule:
+            return replace(planned, group_id=real(planned.group_id), peer=real(planned.peer))
+
+        match step:
+            case steps.Authorize() | steps.Revoke():
+                return replace(step, rule=rule(step.rule))
+            case steps.Swap():
+                stand_ins = {group: real(other) for group, other in step.stand_ins.items()}
+                return replace(step, to=tuple(map(real, step.to)), stand_ins=stand_ins)
+            case steps.Verify():
+                return replace(
+                    step,
+                    group_id=real(step.group_id),
+                    required=tuple(map(rule, step.required)),
+                    tolerated=tuple(map(rule, step.tolerated)),
+                )
+            case steps.Associate() | steps.Untag():
+                return replace(step, group_id=real(step.group_id))
+        return step
+
+    def _dispatch(self, step: steps.Step) -> Entry:
+        writer = self._writer
+        match step:
+            case steps.Wait():
+                raise Deferred(step.reason)
+            case steps.Mark():
+                return group_steps.mark(writer, step, self._snapshot)
+            case steps.Untag():
+                untag = {"Resources": [step.group_id], "Tags": [{"Key": step.tag}]}
+                return writer.write_ec2(step, "DeleteTags", untag, GROUP_GONE)
+            case steps.CreateGroup():
+                entry = group_steps.create(writer, step)
+                self._born[step.ref] = entry.result
+                return entry
+            case steps.Associate():
+                ends = {"GroupId": step.group_id, "VpcId": step.vpc_id}
+                return writer.write_ec2(step, "AssociateSecurityGroupVpc", ends)
+            case steps.Authorize():
+                return group_steps.authorize(writer, step)
+            case steps.Verify():
+                return group_steps.verify(writer, step)
+            case steps.Swap():
+                return holder_steps.swap(writer, step)
+            case steps.Revoke():
+                return group_steps.revoke(writer, step)
+            case steps.Disassociate():
+                ends = {"GroupId": step.group_id, "VpcId": step.vpc_id}
+                return writer.write_ec2(step, "DisassociateSecurityGroupVpc", ends)
+            case steps.DeleteEni():
+                return holder_steps.delete_eni(writer, step)
+            case steps.DeleteGroup():
+                group = {"GroupId": step.group_id}
+                return writer.write_ec2(step, "DeleteSecurityGroup", group, GROUP_GONE)
+            case _:
+                assert_never(step)

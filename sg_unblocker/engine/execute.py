@@ -1,0 +1,127 @@
+"""Runs a plan's steps, each as soon as the groups that it serves are ready for it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+from sg_unblocker.engine.apply import Applier
+from sg_unblocker.engine.writer import Deferred, StepFailed, Writer
+from sg_unblocker.model.job import Entry, EntryStatus
+from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.model.steps import Phase, Step, Wait
+
+# Each phase has threads of its own, so one that is held to its rate limit starves no other.
+THREADS_PER_PHASE = 24
+
+
+@dataclass
+class Outcome:
+    """How far one group got. With neither a wait nor a failure, all its steps are complete."""
+
+    progressed: bool = False
+    wait: Wait | None = None
+    failure: tuple[Step, str] | None = None
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.wait or self.failure)
+
+
+def execute(
+    steps: Sequence[Step], writer: Writer, snapshot: Snapshot, report: Callable[[Entry], None]
+) -> dict[str, Outcome]:
+    """Returns each group's outcome. One group's failure stops only the steps that it shares."""
+    return _Run(steps, writer, Applier(writer, snapshot), report).finish()
+
+
+class _Run:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        writer: Writer,
+        applier: Applier,
+        report: Callable[[Entry], None],
+    ) -> None:
+        self.steps = steps
+        self.writer = writer
+        self.applier = applier
+        self.report = report
+        # Each group's steps that are not complete, by phase; dicts keep the plan's order.
+        self.ahead: dict[str, dict[Phase, set[int]]] = defaultdict(dict)
+        for number, step in enumerate(steps):
+            for group_id in step.groups:
+                self.ahead[group_id].setdefault(step.phase, set()).add(number)
+        self.outcomes = {group_id: Outcome() for group_id in self.ahead}
+        self.unready = [len(step.groups) for step in steps]
+        self.results: SimpleQueue[tuple[int, Future[Entry]]] = SimpleQueue()
+        self.running = 0
+        self.pools = {phase: ThreadPoolExecutor(THREADS_PER_PHASE) for phase in Phase}
+
+    def finish(self) -> dict[str, Outcome]:
+        with ExitStack() as stack:
+            for pool in self.pools.values():
+                stack.callback(pool.shutdown, cancel_futures=True)
+            # Runs first on the way out: after a lost lease or a broken store, no write may start.
+            stack.callback(self.writer.halted.set)
+            for group_id in self.ahead:
+                self._open_phase(group_id)
+            while self.running:
+                self._collect(*self.results.get())
+        for group_id, phases in self.ahead.items():
+            if phases and not self.outcomes[group_id].stopped:
+                reason = "for a group that it shares a step with"
+                self._defer((group_id,), Wait(phase=next(iter(phases)), groups=(), reason=reason))
+        return self.outcomes
+
+    def _open_phase(self, group_id: str) -> None:
+        for number in sorted(next(iter(self.ahead[group_id].values()), ())):
+            self.unready[number] -= 1
+            step = self.steps[number]
+            if isinstance(step, Wait):
+                self._defer((group_id,), step)
+            elif not self.unready[number]:
+                self._start(number)
+
+    def _start(self, number: int) -> None:
+        step = self.steps[number]
+        future = self.pools[step.phase].submit(self._apply, step)
+        future.add_done_callback(lambda done: self.results.put((number, done)))
+        self.running += 1
+
+    def _apply(self, step: Step) -> Entry:
+        # A job that will roll back should have as little as possible to take back.
+        if not self.writer.undoing(step) and any(self.outcomes[g].failure for g in step.groups):
+            raise Deferred("for a group that it shares a step with")
+        return self.applier.apply(step)
+
+    def _collect(self, number: int, future: Future[Entry]) -> None:
+        self.running -= 1
+        step = self.steps[number]
+        try:
+            entry = future.result()
+        except Deferred as deferral:
+            self._defer(
+                step.groups, Wait(phase=step.phase, groups=step.groups, reason=str(deferral))
+            )
+            return
+        except StepFailed as failure:
+            for group_id in step.groups:
+                outcome = self.outcomes[group_id]
+                outcome.failure = outcome.failure or (step, str(failure))
+            return
+        self.report(entry)
+        for group_id in step.groups:
+            self.outcomes[group_id].progressed |= entry.status is EntryStatus.DONE
+            phases = self.ahead[group_id]
+            phases[step.phase].remove(number)
+            if not phases[step.phase]:
+                del phases[step.phase]
+                self._open_phase(group_id)
+
+    def _defer(self, groups: Sequence[str], wait: Wait) -> None:
+        for group_id in groups:
+            outcome = self.outcomes[group_id]
+            outcome.wait = outcome.wait or wait

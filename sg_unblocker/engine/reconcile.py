@@ -1,0 +1,147 @@
+"""One pass over one account and region. Resuming after a crash is the same as going on."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from sg_unblocker.engine.admission import admit
+from sg_unblocker.engine.advance import advance, deleted, draining, intent_of
+from sg_unblocker.engine.context import Engine, Pass
+from sg_unblocker.engine.inspect import inspect
+from sg_unblocker.engine.restore import VANISHED, undo, undoing
+from sg_unblocker.model.holder import Holder
+from sg_unblocker.model.job import Job, JobState, Mode, Request, Trigger
+from sg_unblocker.model.journal import Journal
+from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.model.steps import Phase, Wait
+from sg_unblocker.planning import planner
+from sg_unblocker.planning.schedule import next_steps
+
+STARTED = (JobState.WORKING, JobState.DRAINING)
+
+# A snapshot that the caller has just planned from is used again while it is this young.
+FRESH = 3.0
+
+
+def look_at(
+    engine: Engine,
+    target: Target,
+    requests: Sequence[Request],
+    *,
+    edited: Iterable[Holder] = (),
+    groups: Iterable[Group] | None = None,
+) -> Snapshot:
+    """Everything that the planner needs for these requests."""
+    ids = {group for request in requests for group in (request.group_id, request.replace_with)}
+    quotas = any(request.mode is not Mode.CUT for request in requests)
+    return inspect(engine.aws, target, ids - {""}, edited=edited, quotas=quotas, groups=groups)
+
+
+def reconcile(
+    turn: Pass,
+    mine: Callable[[Job], bool],
+    *,
+    proposals: Sequence[Job] = (),
+    dry_run: bool = False,
+    seen: Snapshot | None = None,
+) -> None:
+    """Moves on the proposals, and those of the target's open jobs that are `mine`."""
+    engine = turn.engine
+
+    def open_jobs() -> list[Job]:
+        return [job for job in engine.store.tracked(turn.target) if job.state.open and mine(job)]
+
+    def undo_if_due(jobs: list[Job]) -> None:
+        if not dry_run and any(job.due <= engine.now() for job in jobs):
+            undo(turn, jobs)
+
+    # Putting traffic back comes before anything else.
+    jobs = open_jobs()
+    undo_if_due([job for job in jobs if job.state.undoing])
+
+    ripe = [j for j in jobs if j.state is JobState.GRACE and (dry_run or j.due <= engine.now())]
+    started = [job for job in jobs if job.state in STARTED and not dry_run]
+    if not any(job.due <= engine.now() for job in started):
+        started = []
+    elif not (proposals or ripe) and _only_draining(turn, started):
+        return
+    if proposals or ripe or started:
+        _go_forward(turn, [*proposals, *ripe], started, dry_run, seen)
+        ids = {job.id for job in (*proposals, *ripe, *started)}
+        undo_if_due([job for job in open_jobs() if job.state.undoing and job.id in ids])
+
+
+def _only_draining(turn: Pass, jobs: Sequence[Job]) -> bool:
+    """A cheaper look for the long wait: no journals, and no scans for latent references."""
+    engine = turn.engine
+    if any(job.state is not JobState.DRAINING for job in jobs):
+        return False
+    ids = {group for job in jobs for group in (job.group.id, job.request.replace_with)} - {""}
+    snapshot = inspect(engine.aws, turn.target, ids, latent=False)
+    intents = [intent_of(engine, job, Journal()) for job in jobs]
+    ahead = next_steps(planner.plan(snapshot, intents, engine.terms).steps)
+    changes = []
+    for job in jobs:
+        wait = ahead.get(job.group.id)
+        if not isinstance(wait, Wait) or wait.phase is not Phase.DRAIN:
+            return False
+        if _withdrawn(engine, job, snapshot):
+            return False
+        changes.append((job, draining(engine, job, wait)))
+    engine.save(changes)
+    return True
+
+
+def _go_forward(
+    turn: Pass, waiting: list[Job], started: list[Job], dry_run: bool, seen: Snapshot | None
+) -> None:
+    engine = turn.engine
+    journals = engine.journals(started)
+    edited = [
+        swap.holder
+        for job in started
+        if job.state is JobState.WORKING
+        for swap in journals[job.group.id].swaps.values()
+        if swap.holder.settles_in
+    ]
+    if seen and engine.now() - seen.taken_at < FRESH:
+        snapshot = seen
+    else:
+        requests = [job.request for job in (*waiting, *started)]
+        snapshot = look_at(engine, turn.target, requests, edited=edited)
+
+    waiting = _still_wanted(engine, snapshot, waiting, journals)
+    started = _still_wanted(engine, snapshot, started, journals)
+    for job in admit(engine, snapshot, waiting, dry_run):
+        started.append(job)
+        journals[job.group.id] = Journal()
+    if started:
+        advance(turn, snapshot, started, journals)
+
+
+def _still_wanted(
+    engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], journals: Mapping[str, Journal]
+) -> list[Job]:
+    """Ends the jobs whose group or tag has gone, and returns the others."""
+    wanted, changes = [], []
+    for job in jobs:
+        journal = journals.get(job.group.id, Journal())
+        if job.group.id not in snapshot.groups:
+            ended = deleted(job, journal, VANISHED)
+        elif not _withdrawn(engine, job, snapshot):
+            wanted.append(job)
+            continue
+        elif journal.wrote:
+            ended = undoing(engine, job, "its tag was removed")
+        else:
+            ended = replace(job, state=JobState.CANCELLED, tagged=False, detail="")
+        # A proposal was never announced, and a refused job has ended already.
+        if job.consent is not None and job.state.open:
+            changes.append((job, ended))
+    engine.save(changes)
+    return wanted
+
+
+def _withdrawn(engine: Engine, job: Job, snapshot: Snapshot) -> bool:
+    by_tag = job.request.trigger is Trigger.TAG
+    return by_tag and not engine.is_tagged(snapshot.groups[job.group.id])

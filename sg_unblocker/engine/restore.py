@@ -1,0 +1,145 @@
+"""Takes jobs back: the same pass for a rollback and for `restore`."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from sg_unblocker.engine.context import Engine, Pass
+from sg_unblocker.engine.execute import Outcome
+from sg_unblocker.engine.inspect import inspect
+from sg_unblocker.model import phrases
+from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.journal import Journal
+from sg_unblocker.model.network import PeerKind
+from sg_unblocker.model.plan import GroupUndo, UndoPlan
+from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteEni, Phase, Revoke, Wait
+from sg_unblocker.planning.lineage import Lineage, Undoing
+from sg_unblocker.planning.undo import plan_undo
+
+VANISHED = "it was already gone when we looked"
+
+
+def undoing(engine: Engine, job: Job, why: str, state: JobState = JobState.ROLLING_BACK) -> Job:
+    """The job at the start of a new round of undo."""
+    now = engine.now()
+    return replace(
+        job,
+        state=state,
+        stopped_because=why,
+        detail="",
+        # From the clock, so that the rounds of jobs that share a step can be compared.
+        undo_round=max(time.time_ns(), job.undo_round + 1),
+        due=now,
+        looks=0,
+        progressed=now,
+    )
+
+
+def restoring(engine: Engine, job: Job) -> Job:
+    if job.state is JobState.RESTORING:
+        return job
+    job = undoing(engine, job, job.stopped_because, JobState.RESTORING)
+    return replace(job, undo_asked_by=engine.aws.principal)
+
+
+def look(engine: Engine, jobs: Sequence[Job], journals: Mapping[str, Journal]) -> Lineage:
+    """Inspects what the jobs touched, and follows the groups that have gone since."""
+    undoings = [Undoing(job, journals[job.group.id]) for job in jobs]
+    created = {
+        entry.result
+        for journal in journals.values()
+        for entry in journal
+        if isinstance(entry.step, CreateGroup)
+    }
+    groups = {group for item in undoings for group in (item.group_id, item.stand_in)} | created
+    snapshot = inspect(
+        engine.aws,
+        jobs[0].target,
+        groups - {""},
+        edited=[swap.holder for journal in journals.values() for swap in journal.swaps.values()],
+        # They matter only to whether a placeholder may go.
+        latent=any(item.placeholders for item in undoings),
+    )
+    successors = _successors(engine, {group for item in undoings for group in _named(item)})
+    return Lineage(snapshot, undoings, successors, engine.config.triggers.tag.key)
+
+
+def _named(item: Undoing) -> Iterator[str]:
+    yield item.group_id
+    yield from (rule.peer for rule in item.job.group.rules if rule.peer_kind is PeerKind.GROUP)
+    for entry in item.journal:
+        if item.job.request.replace_with:
+            yield from entry.step.groups
+        if isinstance(entry.step, Authorize | Revoke):
+            yield entry.step.rule.group_id
+
+
+def _successors(engine: Engine, group_ids: set[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    while group_ids:
+        for group_id in group_ids:
+            jobs = engine.store.jobs(group=group_id)
+            found[group_id] = next((job.successor for job in jobs if job.successor), "")
+        group_ids = set(found.values()) - found.keys() - {""}
+    return found
+
+
+def undo(turn: Pass, jobs: Sequence[Job]) -> None:
+    engine = turn.engine
+    journals = engine.journals(jobs)
+    lineage = look(engine, jobs, journals)
+    snapshot = lineage.snapshot
+
+    # If the group went anyway, whoever asked has what they wanted. Only `restore` re-creates it.
+    lost = [
+        j for j in jobs if j.state is JobState.ROLLING_BACK and j.group.id not in snapshot.groups
+    ]
+    if lost:
+        engine.save((job, replace(job, state=JobState.DELETED, detail=VANISHED)) for job in lost)
+        return
+
+    plan = plan_undo(lineage)
+    outcomes = turn.run(plan.steps, jobs, journals, snapshot)
+    summaries = {summary.group.id: summary for summary in plan.groups}
+
+    def after(job: Job) -> Job:
+        group_id = job.group.id
+        outcome = outcomes.get(group_id, Outcome())
+        if not outcome.stopped:
+            return _ended(engine, job, summaries[group_id], journals[group_id], snapshot)
+        # The next pass leaves a failed step out, and goes on with what it safely can.
+        wait = outcome.wait or Wait(phase=Phase.READY, groups=(), reason="to undo the rest")
+        job = engine.waiting(job, wait, outcome.progressed or bool(outcome.failure))
+        if not engine.timed_out(job):
+            return job
+        left = _given_up(summaries[group_id], plan)
+        return _ended(engine, job, left, journals[group_id], snapshot)
+
+    engine.save((job, after(job)) for job in jobs)
+
+
+def _given_up(summary: GroupUndo, plan: UndoPlan) -> GroupUndo:
+    steps = (step for step in plan.steps if summary.group.id in step.groups)
+    left = (f"timed out before it could {phrases.describe(step, plan.names)}" for step in steps)
+    return replace(summary, failed=(*summary.failed, *left))
+
+
+def _ended(
+    engine: Engine, job: Job, summary: GroupUndo, journal: Journal, snapshot: Snapshot
+) -> Job:
+    rolling_back = job.state is JobState.ROLLING_BACK
+    if summary.failed or (rolling_back and journal.forward(DeleteEni)):
+        state = JobState.ROLLBACK_INCOMPLETE
+    else:
+        state = JobState.ROLLED_BACK if rolling_back else JobState.RESTORED
+    group = snapshot.groups.get(job.group.id)
+    return replace(
+        job,
+        state=state,
+        detail="",
+        not_put_back=(*summary.failed, *summary.gone),
+        placeholders=summary.placeholders,
+        successor=journal.created("restored") or (job.successor if summary.failed else ""),
+        tagged=bool(group and engine.is_tagged(group)),
+    )

@@ -1,0 +1,76 @@
+"""Rules and steps in words, the same in plans, progress, journals and notifications."""
+
+from collections.abc import Mapping
+from typing import assert_never
+
+from sg_unblocker.model import steps
+from sg_unblocker.model.network import ALL_PROTOCOLS, ANY_PORT, Rule
+
+Names = Mapping[str, str]
+
+ROLES = {"empty": "empty placeholder", "mirror": "mirror", "restored": "group"}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "s")
+
+
+def ports(rule: Rule) -> str:
+    protocol, low, high = rule.protocol, rule.from_port, rule.to_port
+    if protocol == ALL_PROTOCOLS:
+        return "all traffic"
+    if protocol.isdigit():
+        return f"protocol {protocol}"
+    if low == ANY_PORT or (low, high) == (0, 65535):
+        return f"all {protocol}"
+    if protocol.startswith("icmp"):
+        return f"{protocol} type {low}" + ("" if high == ANY_PORT else f" code {high}")
+    return f"{protocol}/{low}" + ("" if low == high else f"-{high}")
+
+
+def access(rule: Rule, names: Names) -> str:
+    return f"{ports(rule)} {'to' if rule.egress else 'from'} {names.get(rule.peer, rule.peer)}"
+
+
+def rule_in_group(rule: Rule, names: Names) -> str:
+    return f"{access(rule, names)} in {names.get(rule.group_id, rule.group_id)}"
+
+
+def describe(step: steps.Step, names: Names) -> str:
+    def name(group_id: str) -> str:
+        return names.get(group_id, group_id)
+
+    match step:
+        case steps.Wait():
+            return f"wait {step.reason}"
+        case steps.Mark():
+            which = name(step.groups[0]) if len(step.groups) == 1 else f"{len(step.groups)} groups"
+            return f"mark {which} as being worked on"
+        case steps.Untag():
+            return f"take the tag {step.tag} off {name(step.group_id)}"
+        case steps.CreateGroup():
+            return f"create the {ROLES[step.role]} {step.name} in {step.vpc_id}"
+        case steps.Associate():
+            return f"associate {name(step.group_id)} with {step.vpc_id}"
+        case steps.Authorize():
+            return f"allow {rule_in_group(step.rule, names)}"
+        case steps.Verify():
+            return f"check the rules of {name(step.group_id)}"
+        case steps.Swap():
+            off = ", ".join(name(group) for group in step.holder.groups if group not in step.to)
+            on = ", ".join(name(group) for group in step.to if group not in step.holder.groups)
+            if off and on:
+                return f"swap {off} for {on} on {step.holder}"
+            if off:
+                return f"take {off} off {step.holder}"
+            return f"put {on} on {step.holder}" if on else f"check the groups of {step.holder}"
+        case steps.Revoke():
+            return f"revoke {rule_in_group(step.rule, names)}"
+        case steps.Disassociate():
+            return f"disassociate {name(step.group_id)} from {step.vpc_id}"
+        case steps.DeleteEni():
+            return f"delete {step.holder}"
+        case steps.DeleteGroup():
+            return f"delete {name(step.group_id)}"
+        case _:
+            assert_never(step)

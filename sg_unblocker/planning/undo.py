@@ -1,0 +1,244 @@
+"""The steps that take jobs back. A rollback and `restore` both come here.
+
+They follow the journal rather than the snapshot, because a stale read could make a change
+look undone when it is not. Each puts back only our own part of what is there now.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import product
+
+from sg_unblocker.model import phrases, tags
+from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.job import Mode
+from sg_unblocker.model.network import PeerKind, Rule
+from sg_unblocker.model.plan import GroupUndo, UndoPlan
+from sg_unblocker.model.snapshot import index
+from sg_unblocker.model.steps import (
+    STALE_READ_WINDOW,
+    Associate,
+    Authorize,
+    CreateGroup,
+    DeleteEni,
+    DeleteGroup,
+    Disassociate,
+    Mark,
+    Phase,
+    Revoke,
+    Step,
+    Swap,
+    Untag,
+    Wait,
+)
+from sg_unblocker.planning.lineage import Lineage, Undoing
+from sg_unblocker.planning.planner import names_with_unborn
+from sg_unblocker.planning.schedule import in_order
+
+
+def plan_undo(lineage: Lineage) -> UndoPlan:
+    undos = [_Undo(lineage, undoing) for undoing in lineage.undoings.values()]
+    returns = index((item for undo in undos for item in undo.returns), lambda r: [r[0].key])
+    swaps = [_swap_back(lineage, items) for items in returns.values()]
+    steps = in_order([*swaps, *(step for undo in undos for step in undo.steps)])
+    return UndoPlan(
+        groups=tuple(undo.summary() for undo in undos),
+        steps=steps,
+        names=names_with_unborn(lineage.snapshot, steps),
+    )
+
+
+def _swap_back(lineage: Lineage, returns: list[tuple[Holder, str, str]]) -> Swap:
+    """One write per holder, however many of its groups come back."""
+    holder = returns[0][0]
+    leaving = {stand_in for _, _, stand_in in returns}
+    groups = tuple(group_id for _, group_id, _ in returns)
+    to = [group for group in holder.groups if group not in leaving]
+    to += (lineage.homes[group_id] for group_id in groups)
+    return Swap(phase=Phase.SWAP, groups=groups, holder=holder, to=tuple(dict.fromkeys(to)))
+
+
+class _Undo:
+    def __init__(self, lineage: Lineage, undoing: Undoing) -> None:
+        self.lineage = lineage
+        self.undoing = undoing
+        self.snapshot = lineage.snapshot
+        self.journal = undoing.journal
+        self.group = undoing.job.group
+        self.groups = (self.group.id,)
+        self.home = lineage.homes[self.group.id]
+        self.outcomes = undoing.outcomes()
+        self.failures = [(step, error) for step, error in self.outcomes.values() if error]
+        self.gone = [f"{step.holder} was deleted" for step, _ in self.journal.forward(DeleteEni)]
+        self.spared: list[str] = []
+        # Each holder to edit, with the group that it gets back and the stand-in that it gives up.
+        self.returns: list[tuple[Holder, str, str]] = []
+        self.steps = [step for step in self._steps() if step.key not in self.outcomes]
+
+    def summary(self) -> GroupUndo:
+        names = self.snapshot.names
+        failed = (f"could not {phrases.describe(s, names)}: {error}" for s, error in self.failures)
+        return GroupUndo(self.group, self.home, tuple(self.gone), tuple(failed), tuple(self.spared))
+
+    def _steps(self) -> Iterator[Step]:
+        if self._failed(CreateGroup):
+            return
+        if creation := self.lineage.creations.get(self.group.id):
+            yield creation
+        yield from self._associate()
+        yield from self._allow()
+        # Leaving a stand-in for a group that lacks some rule would drop traffic that now flows.
+        if not (self.undoing.stand_in and self._failed(Authorize)):
+            yield from self._return_holders()
+            if not self._failed(Swap):
+                yield from self._revoke_twins()
+                yield from self._remove_placeholders()
+        yield from self._untag()
+
+    def _failed(self, kind: type) -> bool:
+        return any(isinstance(step, kind) for step, _ in self.failures)
+
+    def _wait(self, phase: Phase, reason: str, typical: float = 0) -> Wait:
+        return Wait(phase=phase, groups=self.groups, reason=reason, typical=typical)
+
+    def _associate(self) -> Iterator[Step]:
+        states = {item.vpc_id: item.state for item in self.snapshot.associations_of(self.home)}
+        for ended, _ in self.journal.forward(Disassociate):
+            vpc_id = ended.vpc_id
+            step = Associate(
+                phase=Phase.ASSOCIATE, groups=self.groups, group_id=self.home, vpc_id=vpc_id
+            )
+            if states.get(vpc_id) == "disassociating":
+                yield self._wait(Phase.READY, f"for the association with {vpc_id} to end")
+            elif states.get(vpc_id) != "associated" and not self._failed(Associate):
+                yield step
+                yield self._wait(Phase.ASSOCIATED, f"for the association with {vpc_id}")
+
+    def _allow(self) -> Iterator[Step]:
+        lineage = self.lineage
+        own = self.group.rules if self.home != self.group.id else ()
+        for rule in own:
+            foreign = rule.peer_account not in ("", self.snapshot.target.account)
+            local = rule.peer_kind is PeerKind.GROUP and not foreign
+            peers = lineage.with_mirror(rule.peer) if local else [rule.peer]
+            yield from self._allow_between(rule, [self.home], peers)
+        for step, _ in self.journal.forward(Revoke):
+            owners = lineage.with_mirror(step.rule.group_id)
+            if owners or not self._is_mirror(step.rule.group_id):
+                yield from self._allow_between(step.rule, owners, [self.home])
+
+    def _allow_between(self, rule: Rule, owners: list[str], peers: list[str]) -> Iterator[Step]:
+        if not owners or not peers:
+            missing = rule.peer if owners else rule.group_id
+            self.gone.append(f"{phrases.rule_in_group(rule, {})}: {missing} is deleted")
+        # It needs both of its groups to exist, and both jobs need it before they swap.
+        groups = tuple({rule.group_id, rule.peer} & self.lineage.undoings.keys())
+        for owner, peer in product(owners, peers):
+            yield Authorize(
+                phase=Phase.ALLOW, groups=groups, rule=rule.moved_to(owner).naming(peer)
+            )
+
+    def _is_mirror(self, group_id: str) -> bool:
+        """Whether this job copied a rule into it. Only mirrors get rules that name the group."""
+        copies = self.journal.forward(Authorize)
+        return any((s.rule.group_id, s.rule.peer) == (group_id, self.group.id) for s, _ in copies)
+
+    def _return_holders(self) -> Iterator[Wait]:
+        for key, swap in self.journal.swaps.items():
+            # If it could not be read, the step finds that out again and says why.
+            holder = self.snapshot.edited.get(key, replace(swap.holder, groups=swap.to))
+            if holder is None or not holder.groups:
+                self.gone.append(f"{swap.holder} is gone, or has left its VPC")
+            elif swap.key not in self.outcomes:
+                self.returns.append((holder, self.group.id, self._stand_in_to_drop(swap)))
+                yield self._wait(Phase.SETTLE, "for the ENIs to follow")
+            elif self.outcomes[swap.key][1]:
+                continue
+            elif holder.failure and self.home not in holder.groups:
+                self.failures.append((self.outcomes[swap.key][0], holder.failure))
+            elif self._unsettled(holder, swap):
+                yield self._wait(Phase.SETTLE, f"for {holder} to settle", holder.settles_in)
+
+    def _stand_in_to_drop(self, swap: Swap) -> str:
+        stand_in = swap.stand_ins.get(self.group.id, "")
+        sharers = [group for group, other in swap.stand_ins.items() if other == stand_in]
+        if stand_in in swap.holder.groups or self._still_needed(sharers):
+            return ""
+        return stand_in
+
+    def _still_needed(self, served: Iterable[str]) -> bool:
+        """Whether the replacement also stands in for a group that is not coming back."""
+        replaces = self.undoing.job.request.mode is Mode.REPLACE
+        return replaces and not all(self.lineage.now(group_id) for group_id in served)
+
+    def _unsettled(self, holder: Holder, swap: Swap) -> bool:
+        if holder.state is HolderState.BUSY:
+            return True
+        entries = self.journal.entries_for(swap.key, self.undoing.job.undo_round)
+        recent = any(self.snapshot.taken_at - entry.at < STALE_READ_WINDOW for entry in entries)
+        if self.home not in holder.groups:
+            return recent
+        stand_in = self._stand_in_to_drop(swap)
+        return any(
+            other.state is HolderState.LEAVING
+            or (other.key == holder.key and (recent or stand_in not in other.groups))
+            for other in self.snapshot.holders_of(stand_in)
+        )
+
+    def _revoke_twins(self) -> Iterator[Revoke]:
+        stand_in = self.undoing.stand_in
+        for step, _ in self.journal.forward(Authorize):
+            if step.rule.peer == stand_in and not self._still_needed(step.groups):
+                for owner in self.lineage.with_mirror(step.rule.group_id):
+                    rule = step.rule.moved_to(owner)
+                    yield Revoke(phase=Phase.REVOKE, groups=self.groups, rule=rule)
+
+    def _remove_placeholders(self) -> Iterator[Step]:
+        created = set(self.undoing.placeholders)
+        for step, entry in self.journal.forward(CreateGroup):
+            # After a crash or a timeout, the journal may lack the id of a group that exists.
+            found = {
+                group.id
+                for group in self.snapshot.groups.values()
+                if (group.vpc_id, group.name) == (step.vpc_id, step.name) and group.is_placeholder
+            }
+            created |= found
+            if (
+                not (found or entry.result)
+                and self.snapshot.taken_at - entry.at < STALE_READ_WINDOW
+            ):
+                yield self._wait(Phase.DRAIN, f"to see whether {step.name} was created")
+        for group_id in sorted(created):
+            if self._in_use(group_id):
+                self.spared.append(group_id)
+                continue
+            for item in self.snapshot.associations_of(group_id):
+                yield Disassociate(
+                    phase=Phase.DISASSOCIATE,
+                    groups=self.groups,
+                    group_id=group_id,
+                    vpc_id=item.vpc_id,
+                )
+                yield self._wait(Phase.DISASSOCIATED, f"for the association with {item.vpc_id}")
+            yield DeleteGroup(phase=Phase.DELETE, groups=self.groups, group_id=group_id)
+
+    def _in_use(self, placeholder: str) -> bool:
+        snapshot, request = self.snapshot, self.undoing.job.request
+        returning = {holder.key for holder, _, _ in self.returns}
+        batch = snapshot.open_batches.get(self.undoing.job.batch, ())
+        shared = placeholder != self.undoing.stand_in
+        twins = {revoke.rule.key for revoke in self._revoke_twins()}
+        return (
+            any(holder.key not in returning for holder in snapshot.holders_of(placeholder))
+            or bool(snapshot.latent_of(placeholder))
+            or any(rule.key not in twins for rule in snapshot.rules_naming(placeholder))
+            or (shared and any(group.id not in self.lineage.undoings for group in batch))
+            or any(
+                scan.concerns(placeholder) and not (scan.waivable and request.allow_unchecked)
+                for scan in snapshot.failed
+            )
+        )
+
+    def _untag(self) -> Iterator[Untag]:
+        marks = {step.tag for step, _ in self.journal.forward(Mark)}
+        for tag in marks if self.home == self.group.id else [tags.BATCH]:
+            yield Untag(phase=Phase.UNMARK, groups=self.groups, group_id=self.home, tag=tag)
