@@ -26,6 +26,7 @@ class Problem:
     message: str
     path: KeyPath = ()
     line: int = 0  # 0 if it is in no one line.
+    variable: str = ""  # Set if it is in the environment instead.
 
 
 class Unreadable(Exception):
@@ -55,6 +56,8 @@ def _compose(source: bytes) -> yaml.Node | None:
             message += '; put a value that starts with * in quotes, like "*"'
         elif r"'\t'" in message:
             message += "; use spaces, not tabs"
+        elif (pasted := source.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+            message += f"; line {len(source[: pasted + 1].splitlines())} has a no-break space"
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         raise Unreadable(f"is not valid YAML: {message}", line) from None
     except ReaderError as error:

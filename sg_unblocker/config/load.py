@@ -45,7 +45,7 @@ def load_config(path: Path | None) -> Config:
         for detail in invalid.errors():
             key = tuple(part for part in detail["loc"] if part != "[key]")
             if key in variables:
-                problems.append(Problem(_explain(detail), (variables[key],)))
+                problems.append(Problem(_explain(detail), variable=variables[key]))
             else:
                 problems.append(Problem(_explain(detail), key, document.line(key)))
     if problems:
@@ -113,7 +113,7 @@ def _refusal(path: Path | None, problems: list[Problem]) -> UsageError:
 
 
 def _describe(path: Path | None, problem: Problem) -> str:
-    place = f"{path}:{problem.line}" if problem.line else str(path or "")
+    place = f"{path}:{problem.line}" if problem.line else problem.variable or str(path)
     names = [part for part in problem.path if isinstance(part, str)]
     key = ".".join(name if name.isprintable() else ascii(name) for name in names)
     # A slip of the keyboard can put the webhook's URL under any key, or in one.

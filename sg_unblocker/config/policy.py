@@ -84,7 +84,8 @@ class Limits(Section):
         default=50, description="The daemon refuses a group with more holders."
     )
     groups_per_hour: Count = Field(
-        default=100, description="The most jobs that the daemon starts per account and region."
+        default=100,
+        description="The most jobs that the daemon starts in an hour, per account and region.",
     )
     rules_per_group: Count = Field(
         default=60, description="The account's quota of inbound or outbound rules per group."
@@ -105,5 +106,5 @@ class Policy(Section):
     ] = Field(default="delete", description="`delete` or `keep` detached ENIs whose owner is gone.")
     limits: Limits = Field(default_factory=Limits)
     timeout: Duration = Field(
-        default=5400, gt=0, description="How long a job may take before it is rolled back."
+        default=5400, gt=0, description="A job that makes no progress for this long is rolled back."
     )

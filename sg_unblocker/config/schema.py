@@ -16,11 +16,11 @@ from pydantic import (
 from sg_unblocker.config import HOLDER_KINDS, values
 from sg_unblocker.config.duration import DAY
 from sg_unblocker.config.patterns import matches
-from sg_unblocker.config.policy import Policy
+from sg_unblocker.config.policy import PROTECT_TAG, Policy
 from sg_unblocker.config.section import Section
 from sg_unblocker.config.values import Count, Duration, Several, alone, one_of
 from sg_unblocker.model.clock import duration
-from sg_unblocker.model.tags import PREFIX
+from sg_unblocker.model.tags import BATCH, MARK, PLACEHOLDER, PREFIX
 
 CALLERS = ("terraform", "pulumi", "cloudformation")
 
@@ -97,6 +97,13 @@ class TagTrigger(Section):
     traffic: Traffic = Field(
         default="cut", description="`cut` the group's traffic, or `keep` it through a mirror."
     )
+
+    @field_validator("key")
+    @classmethod
+    def _mean_only_delete(cls, key: str) -> str:
+        if key.lower().startswith((PROTECT_TAG, PLACEHOLDER, BATCH, MARK)):
+            raise ValueError(f"{key!r} is one of our own tags, and has another meaning")
+        return key
 
 
 class StallTrigger(Section):

@@ -113,8 +113,11 @@ Principal = Annotated[
 
 
 def _pattern(text: str) -> str:
-    if "," in text:
-        raise ValueError(f"{text!r} has a comma; write several as a list, or * for a real comma")
+    if text.startswith("^"):
+        raise ValueError(f"{text!r} looks like a regular expression; use * as the wildcard")
+    for mark, name in (",", "comma"), ("|", "bar"):
+        if mark in text:
+            raise ValueError(f"{text!r} has a {name}; write several as a list, or * for a real one")
     return text
 
 
