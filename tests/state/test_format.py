@@ -1,0 +1,60 @@
+"""A store of format version 1 must open whole in every release."""
+
+import base64
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from sg_unblocker.state.codec import encode
+from sg_unblocker.state.dynamodb import DynamoStore
+from sg_unblocker.state.sqlite import SqliteStore
+from tests.state.helpers import HERE, NOW, TABLE, ids, job
+
+
+def fixture(name):
+    return (Path(__file__).parent / "fixtures" / name).read_text(encoding="utf-8")
+
+
+@pytest.fixture(params=["sqlite", "dynamodb"])
+def old(request, path):
+    if request.param == "sqlite":
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(fixture("v1.sql"))
+        store = SqliteStore(path)
+    else:
+        client = request.getfixturevalue("dynamodb")
+        for item in map(json.loads, fixture("v1.dynamodb.jsonl").splitlines()):
+            if "body" in item:
+                item["body"]["B"] = base64.b64decode(item["body"]["B"])
+            client.put_item(TableName=TABLE, Item=item)
+        store = DynamoStore(client, TABLE)
+    with closing(store):
+        yield store
+
+
+def cut_down(now, then):
+    """Leaves out the fields that have been added since."""
+    if isinstance(now, dict):
+        return {key: cut_down(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list):
+        return [cut_down(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
+def test_version_1_opens_whole(old):
+    stored = [json.loads(line) for line in fixture("v1.records.jsonl").splitlines()]
+
+    records = [*old.jobs(), *old.journals(["job-1"])["job-1"], *old.attempts(HERE, NOW)]
+
+    assert cut_down([json.loads(encode(record)) for record in records], stored) == stored
+    assert old.tracked(HERE) == old.started(HERE, NOW) == records[:1]
+    assert old.jobs(group="web") == old.jobs(resource="checkout") == records[:1]
+    assert old.open_targets() == {HERE}
+    assert ids(old.edits(HERE, "lambda:checkout", NOW)) == ["entry-07"]
+    assert not old.first_time("announced", NOW, 60)
+    assert not old.acquire(HERE, "another", NOW, 15)
+    old.save(job("job-2"))
+    assert ids(old.tracked(HERE)) == ["job-1", "job-2"]
