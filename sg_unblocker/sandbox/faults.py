@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from sg_unblocker.sandbox.calls import AwsError, Call
+from sg_unblocker.sandbox.world import HANDLERS
 
 Match = str | Callable[[Call], object]
 """An action (`DeleteSecurityGroup`), a pattern (`lambda:*`, `Describe*`) or a predicate."""
@@ -54,6 +55,11 @@ def broken(call: Call) -> AwsError:
     return AwsError(codes.get(call.service, "InternalFailure"), "An internal error occurred", 500)
 
 
+def _can_be_stale(call: Call) -> bool:
+    """Only the sandbox's own resources have a history; moto's do not."""
+    return not call.write and call.service != "sts" and (call.service, call.action) in HANDLERS
+
+
 @dataclass
 class Fault:
     match: Match
@@ -65,7 +71,7 @@ class Fault:
     hits: int = 0
 
     def applies(self, call: Call) -> bool:
-        if self.times == 0 or (self.writes_behind and call.write):
+        if self.times == 0 or (self.writes_behind and not _can_be_stale(call)):
             return False
         if callable(self.match):
             return bool(self.match(call))

@@ -1,4 +1,4 @@
-"""Builds a VPC and what is in it, as an outsider, and reads it back."""
+"""Builds a VPC and what is in it, as an outsider."""
 
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -30,7 +30,7 @@ from sg_unblocker.sandbox.ec2.records import (
 from sg_unblocker.sandbox.ec2.shapes import SHAPES, Shape
 from sg_unblocker.sandbox.functions import lifecycle
 from sg_unblocker.sandbox.functions.lifecycle import Function, Mapping
-from sg_unblocker.sandbox.store import Member, Record
+from sg_unblocker.sandbox.view import View
 from sg_unblocker.sandbox.world import Region
 
 P = ParamSpec("P")
@@ -56,7 +56,7 @@ def group_set(groups: Groups) -> frozenset[str]:
     return frozenset([groups] if isinstance(groups, str) else groups)
 
 
-class Network:
+class Network(View):
     """A VPC with two subnets. Builders return ids; `groups` is one group id or several."""
 
     def __init__(self, store: Region, ipv6: bool, tags: Tags) -> None:
@@ -115,10 +115,8 @@ class Network:
 
     @builder
     def prefix_list(self, *cidrs: str, max_entries: int | None = None) -> str:
-        size = max_entries or len(cidrs)
-        return self.store.put(
-            PrefixList(id=self.world.new_id("pl"), cidrs=cidrs, max_entries=size)
-        ).id
+        id, size = self.world.new_id("pl"), max_entries or len(cidrs)
+        return self.store.put(PrefixList(id=id, cidrs=cidrs, max_entries=size)).id
 
     @builder
     def instance(
@@ -151,6 +149,7 @@ class Network:
     @builder
     def eni(
         self,
+        /,
         groups: Groups = (),
         shape: str | Shape = "plain",
         *,
@@ -290,58 +289,10 @@ class Network:
     @builder
     def set_groups(self, id: str, groups: Groups) -> None:
         """Change the groups of an ENI, instance, endpoint or function, with no delay."""
-        record, wanted = (
-            self._member(id),
-            lookup.attachable(self.store, self.vpc_id, group_set(groups)),
-        )
+        record = self._member(id)
+        wanted = lookup.attachable(self.store, self.vpc_id, group_set(groups))
         if isinstance(record, Function):
             lifecycle.save(self.store, record, groups=wanted)
         else:
             for each in [record, *self.store[Eni].linked(record.id)]:
                 self.store.update(each, groups=wanted)
-
-    @builder
-    def exists(self, id: str) -> bool:
-        return self.store.find(id) is not None
-
-    @builder
-    def groups_of(self, id: str) -> set[str]:
-        """As the resource's own service reports them; for an instance, its primary ENI's."""
-        return set(self._member(id).groups)
-
-    @builder
-    def enis_of(self, id: str) -> list[str]:
-        """The ENIs of an instance (primary first) or other resource, or those carrying a group."""
-        record = self.store.find(id)
-        if isinstance(record, Function | Mapping):
-            slots = record.slots()
-            shared = (eni for eni in self.store[Eni] if eni.type == "lambda" and eni.in_use)
-            return [eni.id for eni in shared if (eni.subnet_id, eni.groups) in slots]
-        return [eni.id for eni in instances.enis(self.store, id)]
-
-    @builder
-    def tags_of(self, id: str) -> dict[str, str]:
-        return dict(self._record(id).tags)
-
-    @builder
-    def rules_of(self, group: str) -> list[Rule]:
-        return self.store[Rule].linked(self.store[Group][group].id)
-
-    @builder
-    def groups(self) -> dict[str, str]:
-        """The id of each of this VPC's groups, by name."""
-        return {group.name: group.id for group in self.store[Group].linked(self.vpc_id)}
-
-    def _record(self, id: str) -> Record:
-        record = self.store.find(id)
-        if record is None:
-            raise LookupError(f"{id} does not exist")
-        return record
-
-    def _member(self, id: str) -> Member:
-        record = self._record(id)
-        if isinstance(record, Instance):
-            return instances.enis(self.store, id)[0]
-        if not isinstance(record, Member):
-            raise LookupError(f"{id} has no groups")
-        return record

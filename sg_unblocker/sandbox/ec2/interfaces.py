@@ -131,7 +131,7 @@ def _attachment(eni: Eni) -> Attachment:
 def render_common(region: Region, eni: Eni) -> Json:
     """The fields that an instance's description of its ENIs has too."""
     public = {"PublicIp": eni.elastic_ip, "IpOwnerId": eni.owner} if eni.elastic_ip else None
-    rendered = {
+    rendered: Json = {
         "NetworkInterfaceId": eni.id,
         "VpcId": eni.vpc_id,
         "SubnetId": eni.subnet_id,
