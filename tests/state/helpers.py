@@ -98,6 +98,7 @@ def full_job():
         waiting_since=NOW + 6,
         typical_wait=1200,
         refusals=(Refusal("lambda checkout", "it is protected", "remove the tag", True),),
+        stopped_because="a step failed",
         undo_round=1,
         undo_asked_by=ROLE,
         not_put_back=("eni-1",),
