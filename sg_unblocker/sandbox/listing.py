@@ -69,12 +69,14 @@ def describe(
     filters: Filters[R],
     ids: str = "",
     indexed: Iterable[str] = (),
+    finders: Mapping[str, Callable[[str], Iterable[R]]] | None = None,
     visible: Callable[[R], bool] = lambda record: True,
 ) -> Json:
     """Answer an EC2 describe call.
 
     `ids` names its id parameter. `indexed` names the filters whose values are among the records'
-    links, narrowest first. Records that are not `visible` can only be had by id.
+    links, narrowest first; `finders` give the candidates for a value of other filters. Records
+    that are not `visible` can only be had by id.
     """
     table = region[kind]
     matches = matcher(call, filters)
@@ -86,9 +88,9 @@ def describe(
         return {key: [render(record) for record in named if matches(record)]}
     given = {each["Name"]: each.get("Values", []) for each in call.get("Filters", [])}
     records: Iterable[R] = table
-    for name in indexed:
+    for name, find in {**(finders or {}), **dict.fromkeys(indexed, table.linked)}.items():
         if name in given and not any(map(_has_wildcard, given[name])):
-            records = {r.id: r for value in given[name] for r in table.linked(value)}.values()
+            records = {r.id: r for value in given[name] for r in find(value)}.values()
             break
     return Paging().page(region, call, key, records, render, lambda r: visible(r) and matches(r))
 

@@ -133,6 +133,9 @@ def describe_groups(region: Region, call: Call) -> Json:
         allowed = (rule.permission for rule in _rules(region, group, egress))
         return [permission.peer for permission in allowed if permission.peer_kind == kind]
 
+    def naming(peer: str) -> list[Group]:
+        return [region[Group][rule.group_id] for rule in lookup.rules_naming(region, peer)]
+
     peer_filters = {"group-id": "sg", "cidr": "ipv4", "ipv6-cidr": "ipv6", "prefix-list-id": "pl"}
     filters: Filters[Group] = {
         **TAG_FILTERS,
@@ -156,6 +159,7 @@ def describe_groups(region: Region, call: Call) -> Json:
         render=partial(_render, region),
         filters=filters,
         indexed=("group-id", "group-name", "vpc-id"),
+        finders={"ip-permission.group-id": naming, "egress.ip-permission.group-id": naming},
     )
 
 
