@@ -9,7 +9,7 @@
         ...  # any botocore client made here talks to the sandbox
         assert aws.flows() == before and not aws.writes
 
-It answers EC2, Lambda, STS and CloudTrail's LookupEvents itself and hands the rest to moto. It
+It answers EC2, Lambda, STS, LookupEvents and `services` itself and hands the rest to moto. It
 shares no code with the product, or it could not catch the product's mistakes.
 
 Clients    `aws.serve()` gives the variables for another process. `aws.client(...)`,
@@ -40,6 +40,7 @@ To add a service, write a module and import it below:
 """
 
 from sg_unblocker.sandbox import ec2 as ec2
+from sg_unblocker.sandbox import services as services
 from sg_unblocker.sandbox.calls import ACCOUNT, REGION, AwsError, Call
 from sg_unblocker.sandbox.clock import ManualClock
 from sg_unblocker.sandbox.flows import INTERNET, INTERNET_V6, Flow, Host

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-from sg_unblocker.sandbox import cloudtrail, fallback
+from sg_unblocker.sandbox import cloudtrail, fallback, services
 from sg_unblocker.sandbox.calls import AwsError, Call, Json
 from sg_unblocker.sandbox.faults import Fault, Faults
 from sg_unblocker.sandbox.identity import Identities
@@ -16,7 +16,7 @@ from sg_unblocker.sandbox.world import HANDLERS, Region, World
 Hook = Callable[[Call], object]
 
 # moto's copy of these would know nothing of the sandbox's VPCs.
-_NEVER_MOTO = {"ec2", "lambda"}
+_NEVER_MOTO = {"ec2", "lambda", *services.NAMES}
 # Messages also appear when a visibility timeout ends, which nothing announces.
 _LONG_POLL_RECHECK = 0.25
 

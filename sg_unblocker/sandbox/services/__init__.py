@@ -1,0 +1,70 @@
+"""The services, beyond EC2 and Lambda, whose resources hold or name a group.
+
+    db = services.create(net, "rds-instance", "orders", [web], status="stopped")
+    job = services.refer(net, "codebuild-project", "build", [web])
+
+`TYPES` has what `create` makes, and `REFERRERS` what `refer` makes. Both return the id that
+`net.groups_of` and `aws.state()` know. Importing a module registers its handlers.
+"""
+
+from sg_unblocker.sandbox.services import (
+    balancers,
+    caches,
+    databases,
+    endpoints,
+    storage,
+    warehouses,
+)
+from sg_unblocker.sandbox.services.referrers import (
+    REFERRERS,
+    auto_scaling_group,
+    event_target,
+    refer,
+)
+from sg_unblocker.sandbox.services.resources import TYPES, create, delete, enis_of, set_status
+
+# Answered here alone. What moto made in one of them would be in no VPC and in no listing.
+NAMES = frozenset(
+    {
+        "autoscaling",
+        "batch",
+        "codebuild",
+        "dax",
+        "dms",
+        "ecs",
+        "efs",
+        "eks",
+        "elasticache",
+        "elb",
+        "elbv2",
+        "fsx",
+        "glue",
+        "kafka",
+        "memorydb",
+        "mq",
+        "opensearch",
+        "rds",
+        "redshift",
+        "redshift-serverless",
+        "scheduler",
+    }
+)
+
+__all__ = [
+    "NAMES",
+    "REFERRERS",
+    "TYPES",
+    "auto_scaling_group",
+    "balancers",
+    "caches",
+    "create",
+    "databases",
+    "delete",
+    "endpoints",
+    "enis_of",
+    "event_target",
+    "refer",
+    "set_status",
+    "storage",
+    "warehouses",
+]

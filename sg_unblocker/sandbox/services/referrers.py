@@ -1,0 +1,226 @@
+"""Configuration that names groups and holds none, so that they can be deleted under it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from moto.backends import get_backend
+
+from sg_unblocker.sandbox.calls import AwsError, Call, Json
+from sg_unblocker.sandbox.listing import Paging
+from sg_unblocker.sandbox.network import Groups, Network, builder, group_set
+from sg_unblocker.sandbox.services.handlers import CAMEL_CASE, NEXT_TOKEN
+from sg_unblocker.sandbox.store import Member, Record
+from sg_unblocker.sandbox.world import Region, handles
+
+REFERRERS = (
+    "batch-environment",
+    "codebuild-project",
+    "ecs-service",
+    "eks-cluster",
+    "glue-connection",
+    "launch-configuration",
+    "schedule",
+)
+_AUTO_SCALING = Paging(limit="MaxRecords", least=1, most=100, default=50)
+_MAX_SERVICES, _MAX_PROJECTS = 10, 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Referrer(Member):
+    """The id is `kind/name`."""
+
+    missing_status = 404
+
+    kind: str
+    name: str
+    settings: Json = field(default_factory=dict)
+    """More of what describes it, under the API's names."""
+
+    def links(self) -> Iterable[str]:
+        return (self.kind,)
+
+
+@builder
+def refer(net: Network, /, kind: str, name: str, groups: Groups, **settings: Any) -> str:
+    """One of `REFERRERS`. An ECS service's name is `cluster/service`."""
+    if kind not in REFERRERS:
+        raise LookupError(f"{kind} is not one of {REFERRERS}")
+    id, ids = f"{kind}/{name}", group_set(groups)
+    return net.store.put(Referrer(id=id, kind=kind, name=name, groups=ids, settings=settings)).id
+
+
+@builder
+def auto_scaling_group(
+    net: Network, name: str, template: str, version: int | str, *, override: bool = False
+) -> str:
+    """With `override`, the template is named only by one instance type of a mixed policy."""
+    named = {"LaunchTemplateId": template, "Version": str(version)}
+    mixed = {"LaunchTemplate": {"Overrides": [{"LaunchTemplateSpecification": named}]}}
+    settings = {"MixedInstancesPolicy": mixed} if override else {"LaunchTemplate": named}
+    kind = "auto-scaling-group"
+    return net.store.put(Referrer(id=f"{kind}/{name}", kind=kind, name=name, settings=settings)).id
+
+
+@builder
+def event_target(net: Network, rule: str, groups: Groups, bus: str = "default") -> None:
+    """A rule whose target, `task`, runs an ECS task. moto answers for EventBridge."""
+    events = get_backend("events")[net.account][net.region]
+    if bus not in events.event_buses:
+        events.create_event_bus(bus)
+    events.put_rule(rule, event_pattern='{"source": ["app"]}', event_bus_arn=bus)
+    target = {"Id": "task", **_ecs_target(net.store, group_set(groups))}
+    events.put_targets(rule, bus, [target])
+
+
+def _ecs_target(region: Region, groups: Iterable[str]) -> Json:
+    network = {"awsvpcConfiguration": {"SecurityGroups": sorted(groups)}}
+    task = region.arn("ecs", "task-definition/job:1")
+    return {
+        "Arn": region.arn("ecs", "cluster/jobs"),
+        "EcsParameters": {"TaskDefinitionArn": task, "NetworkConfiguration": network},
+    }
+
+
+def _one(region: Region, kind: str, name: str) -> Referrer:
+    return region[Referrer][f"{kind}/{name}"]
+
+
+def _those(region: Region, kind: str, names: list[str], most: int) -> list[Referrer]:
+    if not 0 < len(names) <= most:
+        raise AwsError("InvalidParameterException", f"Name between 1 and {most} at a time.")
+    return [found for name in names if (found := region[Referrer].get(f"{kind}/{name}"))]
+
+
+def _lists(
+    kind: str,
+    service: str,
+    action: str,
+    key: str,
+    paging: Paging,
+    render: Callable[[Referrer], Any],
+) -> None:
+    @handles(service, action)
+    def listing(region: Region, call: Call) -> Json:
+        return paging.page(region, call, key, region[Referrer].linked(kind), render)
+
+
+_lists(
+    "auto-scaling-group",
+    "autoscaling",
+    "DescribeAutoScalingGroups",
+    "AutoScalingGroups",
+    _AUTO_SCALING,
+    lambda each: {"AutoScalingGroupName": each.name} | each.settings,
+)
+_lists(
+    "launch-configuration",
+    "autoscaling",
+    "DescribeLaunchConfigurations",
+    "LaunchConfigurations",
+    _AUTO_SCALING,
+    lambda each: {"LaunchConfigurationName": each.name, "SecurityGroups": sorted(each.groups)},
+)
+_lists(
+    "batch-environment",
+    "batch",
+    "DescribeComputeEnvironments",
+    "computeEnvironments",
+    CAMEL_CASE,
+    lambda each: {
+        "computeEnvironmentName": each.name,
+        "computeResources": {"securityGroupIds": sorted(each.groups)},
+        "status": "VALID",
+        **each.settings,
+    },
+)
+_lists("codebuild-project", "codebuild", "ListProjects", "projects", CAMEL_CASE, lambda e: e.name)
+_lists("eks-cluster", "eks", "ListClusters", "clusters", CAMEL_CASE, lambda each: each.name)
+
+
+@handles("codebuild", "BatchGetProjects")
+def get_projects(region: Region, call: Call) -> Json:
+    projects = _those(region, "codebuild-project", call["names"], _MAX_PROJECTS)
+    return {
+        "projects": [
+            {"name": each.name, "vpcConfig": {"securityGroupIds": sorted(each.groups)}}
+            for each in projects
+        ]
+    }
+
+
+@handles("eks", "DescribeCluster")
+def describe_eks_cluster(region: Region, call: Call) -> Json:
+    cluster = _one(region, "eks-cluster", call["name"])
+    config = {"securityGroupIds": sorted(cluster.groups)}
+    described = {"name": cluster.name, "status": "ACTIVE", "resourcesVpcConfig": config}
+    return {"cluster": described | cluster.settings}
+
+
+@handles("glue", "GetConnections")
+def get_connections(region: Region, call: Call) -> Json:
+    def render(connection: Referrer) -> Json:
+        return {
+            "Name": connection.name,
+            "ConnectionProperties": {} if call.get("HidePassword") else {"PASSWORD": "secret"},
+            "PhysicalConnectionRequirements": {"SecurityGroupIdList": sorted(connection.groups)},
+        }
+
+    connections = region[Referrer].linked("glue-connection")
+    return NEXT_TOKEN.page(region, call, "ConnectionList", connections, render)
+
+
+def _schedule(region: Region, schedule: Referrer) -> Json:
+    target = schedule.settings.get("Target") or _ecs_target(region, schedule.groups)
+    return {"Name": schedule.name, "GroupName": "default", "Target": target}
+
+
+@handles("scheduler", "ListSchedules")
+def list_schedules(region: Region, call: Call) -> Json:
+    def summary(schedule: Referrer) -> Json:
+        whole = _schedule(region, schedule)
+        return whole | {"Target": {"Arn": whole["Target"]["Arn"]}}
+
+    return NEXT_TOKEN.page(region, call, "Schedules", region[Referrer].linked("schedule"), summary)
+
+
+@handles("scheduler", "GetSchedule")
+def get_schedule(region: Region, call: Call) -> Json:
+    return _schedule(region, _one(region, "schedule", call["Name"]))
+
+
+@handles("ecs", "ListClusters")
+def list_ecs_clusters(region: Region, call: Call) -> Json:
+    names = {service.name.partition("/")[0] for service in region[Referrer].linked("ecs-service")}
+    clusters = [Record(id=region.arn("ecs", f"cluster/{name}")) for name in names]
+    return CAMEL_CASE.page(region, call, "clusterArns", clusters, lambda cluster: cluster.id)
+
+
+@handles("ecs", "ListServices")
+def list_services(region: Region, call: Call) -> Json:
+    prefix = call["cluster"].rpartition("/")[2] + "/"
+    return replace(CAMEL_CASE, default=10).page(
+        region,
+        call,
+        "serviceArns",
+        region[Referrer].linked("ecs-service"),
+        lambda service: region.arn("ecs", f"service/{service.name}"),
+        lambda service: service.name.startswith(prefix),
+    )
+
+
+@handles("ecs", "DescribeServices")
+def describe_services(region: Region, call: Call) -> Json:
+    def render(service: Referrer) -> Json:
+        network = {"awsvpcConfiguration": {"securityGroups": sorted(service.groups)}}
+        return {
+            "serviceName": service.name.partition("/")[2],
+            "status": "ACTIVE",
+            "desiredCount": 0,
+            "runningCount": 0,
+            "networkConfiguration": network,
+            **service.settings,
+        }
+
+    names = [arn.partition(":service/")[2] for arn in call["services"]]
+    return {"services": [*map(render, _those(region, "ecs-service", names, _MAX_SERVICES))]}
