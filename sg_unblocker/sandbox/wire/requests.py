@@ -152,6 +152,8 @@ def _routes(service: str) -> list[tuple[re.Pattern[str], set[str], Any]]:
     routes = []
     for operation in map(model.operation_model, model.operation_names):
         path, _, query = operation.http["requestUri"].partition("?")
+        # A label such as {broker-id} is no name for a regex group.
+        path = re.sub(r"\{.*?\}", lambda label: label[0].replace("-", "__"), path)
         pattern = re.sub(r"\{(\w+)\+\}", r"(?P<\1>.+)", path.rstrip("/"))
         pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern)
         keys = set(parse_qs(query, keep_blank_values=True))
@@ -164,7 +166,7 @@ def _decode_rest(service: str, request: Request) -> tuple[Any, Json]:
     query = parse_qs(url.query, keep_blank_values=True)
     for pattern, keys, operation in _routes(service):
         if (found := pattern.fullmatch(f"{request.method} {url.path}")) and keys <= query.keys():
-            path = {name: [unquote(value)] for name, value in found.groupdict().items()}
+            path = {k.replace("__", "-"): [unquote(v)] for k, v in found.groupdict().items()}
             return operation, _from_rest(operation, {"uri": path, "querystring": query}, request)
     raise AwsError("UnknownOperationException", f"No {service} call matches {url.path}", 404)
 
