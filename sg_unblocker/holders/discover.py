@@ -9,6 +9,7 @@ from sg_unblocker.aws.reader import Reader, in_parallel
 from sg_unblocker.holders import signatures, strays
 from sg_unblocker.holders.kind import Scan
 from sg_unblocker.holders.services.endpoints import MANAGED_ENDPOINT
+from sg_unblocker.holders.strays import unexplained
 from sg_unblocker.holders.table import SCANS
 from sg_unblocker.model.holder import FailedScan, Holder, HolderState
 from sg_unblocker.model.network import Eni
@@ -39,16 +40,16 @@ def find_holders(
     # A VPC endpoint that a service manages is only a front: look for the resource behind it.
     fronts = [holder for holder in found if holder.kind == MANAGED_ENDPOINT]
     holders += [holder for holder in found if holder.kind != MANAGED_ENDPOINT]
-    rest = _unexplained([eni for eni in rest if eni.id not in in_doubt], holders)
+    rest = unexplained([eni for eni in rest if eni.id not in in_doubt], holders)
 
     suspected = _ask(reader, rest, group_ids, lambda scan: scan.suspects)
     holders += _holders(suspected)
-    holders += _catching_up(_unexplained(rest, holders), [*claimed, *suspected])
-    rest = _unexplained(rest, holders)
+    holders += _catching_up(unexplained(rest, holders), [*claimed, *suspected])
+    rest = unexplained(rest, holders)
     open_ids = {eni.id for eni in rest}
     for answer in suspected:
         doubtful = [eni for eni in answer.enis if eni.id in open_ids]
-        if doubtful and answer.error and not isinstance(answer.error, ServiceMissing):
+        if doubtful and answer.error:
             failed.append(_failure(answer, doubtful))
             in_doubt.update(eni.id for eni in doubtful)
 
@@ -56,7 +57,7 @@ def find_holders(
     claimants = {eni.id: answer.scan for answer in claimed for eni in answer.enis}
     holders += [
         _stray(eni, claimants.get(eni.id))
-        for eni in _unexplained(rest, holders)
+        for eni in unexplained(rest, holders)
         if eni.id not in in_doubt
     ]
     relevant = (holder for holder in holders if holder.enis or group_ids & set(holder.groups))
@@ -85,6 +86,8 @@ def _ask(
         try:
             found = question.scan.find(reader, question.enis, group_ids)
             return replace(question, holders=list(found))
+        except ServiceMissing:
+            return question
         except AwsError as error:
             return replace(question, error=error)
 
@@ -94,11 +97,6 @@ def _ask(
 
 def _holders(answers: Iterable[Answer]) -> list[Holder]:
     return [holder for answer in answers for holder in answer.holders]
-
-
-def _unexplained(enis: Iterable[Eni], holders: Iterable[Holder]) -> list[Eni]:
-    explained = {eni for holder in holders for eni in holder.enis}
-    return [eni for eni in enis if eni.id not in explained]
 
 
 def _catching_up(enis: Sequence[Eni], answers: Iterable[Answer]) -> list[Holder]:

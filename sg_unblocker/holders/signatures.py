@@ -116,7 +116,7 @@ SIGNATURES = (
         "running apps, notebooks and endpoints keep the groups that they started with",
         "change the domain's groups and restart its apps, or replace the notebook or endpoint",
         description=r"managed by SageMaker|SageMaker Notebook Instance",
-        requester="SageMaker",
+        requester=":SageMaker",
     ),
     Signature(
         "glue-job",
@@ -135,7 +135,7 @@ SIGNATURES = (
         "mwaa-environment",
         "changing its groups restarts Airflow",
         "change them in the environment (aws mwaa update-environment)",
-        description=r"\bMWAA\b|Amazon Managed Workflows",
+        description=r"^(?:Amazon )?MWAA |Amazon Managed Workflows",
         requester="AmazonMWAA",
     ),
     Signature(

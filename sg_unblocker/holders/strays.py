@@ -1,9 +1,15 @@
 """Holders for the ENIs that no resource accounts for."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.network import Eni
+
+
+def unexplained(enis: Iterable[Eni], holders: Iterable[Holder]) -> list[Eni]:
+    explained = {eni for holder in holders for eni in holder.enis}
+    return [eni for eni in enis if eni.id not in explained]
 
 
 def of_eni(kind: str, eni: Eni, state: HolderState, reason: str = "", way_out: str = "") -> Holder:
@@ -37,7 +43,7 @@ def leftover(eni: Eni, reason: str) -> Holder:
 
 def leaving(eni: Eni) -> Holder:
     reason = "no resource of its service uses it any more, and AWS removes it shortly"
-    return replace(of_eni("service-eni", eni, HolderState.LEAVING, reason), drains_in=300)
+    return replace(of_eni("service-eni", eni, HolderState.LEAVING, reason), settles_in=300)
 
 
 def unknown(eni: Eni) -> Holder:

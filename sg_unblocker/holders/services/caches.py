@@ -119,13 +119,13 @@ SERVERLESS = editable(
 
 
 def _of_memorydb(eni: Eni) -> bool:
-    return not ordinary(eni) and "memorydb" in f"{eni.description} {eni.requester_id}".lower()
+    """What its ENIs look like is not documented, and they may pass for ElastiCache's."""
+    return of_elasticache(eni) or (not ordinary(eni) and "memorydb" in eni.requester_id)
 
 
 def _maybe_of_memorydb(eni: Eni) -> bool:
-    """What its ENIs look like is not documented, and they may pass for ElastiCache's."""
-    nameless = eni.requester_managed and eni.type == "interface" and not eni.description
-    return nameless or of_elasticache(eni)
+    unsaid = not eni.description or "memorydb" in eni.description.lower()
+    return eni.requester_managed and eni.type == "interface" and unsaid
 
 
 MEMORYDB = editable(

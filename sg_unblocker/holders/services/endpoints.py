@@ -90,6 +90,7 @@ CLIENT_VPN = editable(
         name="Description",
         vpc="VpcId",
         tags="Tags",
+        enis="[join('', ['ClientVPN Endpoint resource. EndpointID: ', ClientVpnEndpointId])]",
         resend={"VpcId": "VpcId"},
     ),
     Edit(

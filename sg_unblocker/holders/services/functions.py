@@ -69,16 +69,10 @@ def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> It
     holders = [
         *filter(None, in_parallel(lambda user: _function(reader, *user), latest)),
         *(_published(version, own, aliases[version["name"]]) for version, own in published),
+        *event_sources.find(reader, enis),
     ]
-    if _unused(enis, holders):
-        holders += event_sources.find(reader, enis)
     yield from holders
-    yield from map(_abandoned, _unused(enis, holders))
-
-
-def _unused(enis: Sequence[Eni], holders: Iterable[Holder]) -> list[Eni]:
-    used = {eni for holder in holders for eni in holder.enis}
-    return [eni for eni in enis if eni.id not in used]
+    yield from map(_abandoned, strays.unexplained(enis, holders))
 
 
 def _abandoned(eni: Eni) -> Holder:

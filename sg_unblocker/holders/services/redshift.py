@@ -38,8 +38,8 @@ WORKGROUP = editable(
     Resource(
         kind="redshift-serverless",
         source=Listing("redshift-serverless", "ListWorkgroups", "workgroups"),
-        claims=never,
-        suspects=_maybe_of_redshift,
+        claims=of_redshift,
+        suspects=on_endpoint,
         details=tags_by_arn(
             "redshift-serverless",
             "ListTagsForResource",

@@ -1,0 +1,246 @@
+"""Which service is asked about an ENI, and what becomes of one that nothing accounts for."""
+
+from collections import Counter
+
+import pytest
+
+from sg_unblocker.holders.signatures import SIGNATURES
+from sg_unblocker.holders.table import KINDS
+from sg_unblocker.model.holder import HolderState
+from sg_unblocker.sandbox import services
+from sg_unblocker.sandbox.ec2.shapes import Shape
+from tests.holders.examples import example
+
+AWS = "210987654321"
+ECS_TASK = "arn:aws:ecs:us-east-1:123456789012:attachment/0b1d"
+MSK = "arn:aws:kafka:us-east-1:123456789012:cluster/events/1a-2"
+
+# What AWS shows of each ENI, then the kind and the id of its holder if that is not the ENI's.
+NAMED = [
+    ({"description": ECS_TASK, "tags": {"aws:ecs:serviceName": "api"}}, "ecs-service", "api"),
+    ({"description": ECS_TASK, "type": "branch"}, "ecs-task", None),
+    ({"description": "Amazon EKS prod"}, "eks-cluster", "prod"),
+    ({"description": "aws-k8s-branch-eni", "type": "branch"}, "eks-pod", None),
+    ({"type": "trunk"}, "trunk-eni", None),
+    (
+        {"description": f"DO NOT DELETE - Amazon MSK network interface for cluster {MSK}."},
+        "msk-cluster",
+        MSK,
+    ),
+    ({"description": "Amazon MQ network interface for broker b-12-ab"}, "mq-broker", "b-12-ab"),
+    ({"description": "Route 53 Resolver: rslvr-in-1:rni-2"}, "resolver-endpoint", "rslvr-in-1"),
+    ({"type": "api_gateway_managed"}, "api-gateway-vpc-link", None),
+    ({"type": "fargate"}, "app-runner-connector", None),
+    ({"description": "[DO NOT DELETE] ENI managed by SageMaker for Studio"}, "sagemaker", None),
+    ({"description": "Attached to Glue using role: arn:aws:iam::1:role/x"}, "glue-job", None),
+    ({"description": "AWS ElasticMapReduce"}, "emr-cluster", None),
+    ({"requester_id": "AROA1:AWSCodeBuild-0b1d"}, "codebuild-build", None),
+    ({"requester_id": "AROA1:AmazonMWAA"}, "mwaa-environment", None),
+    ({"description": "AWS created network interface for directory d-12"}, "directory", "d-12"),
+    ({"description": "Created By Amazon Workspaces for AWS Account ID 1"}, "workspace", None),
+    ({"type": "cloudfront_managed"}, "cloudfront-vpc-origin", None),
+    ({"description": "QuickSightarn:aws:quicksight:x"}, "quicksight-connection", None),
+    ({"requester_id": "AROA1:Comprehend"}, "comprehend-job", None),
+    ({"description": "CloudHsm ENI"}, "cloudhsm", None),
+    ({"description": "AWS CodeStar Connections host"}, "codeconnections-host", None),
+    ({"description": "datasync client for task-1"}, "datasync-task", None),
+    ({"description": "Amazon Kinesis Firehose - logs"}, "firehose-stream", "logs"),
+    ({"operator": "eks.amazonaws.com"}, "managed-eni", None),
+    ({"owner": AWS}, "foreign-eni", None),
+    ({"type": "agentic_ai"}, "unknown-eni", None),
+    ({}, "unknown-eni", None),
+]
+
+
+def asked(aws):
+    return {call.service for call in aws.calls} - {"sts"}
+
+
+def test_every_signature_has_an_example():
+    assert {signature.kind for signature in SIGNATURES} <= {kind for _, kind, _ in NAMED}
+
+
+@pytest.mark.parametrize(("fields", "kind", "resource"), NAMED, ids=[row[1] for row in NAMED])
+def test_is_named_with_a_way_out_from_its_eni_alone(aws, net, look, web, fields, kind, resource):
+    eni = net.eni(web, Shape(attached_to=AWS), **fields)
+
+    holder = look.holder(web)
+
+    assert (holder.kind, holder.id, holder.enis) == (kind, resource or eni, (eni,))
+    assert (holder.state, holder.live) == (HolderState.FIXED, True)
+    assert holder.reason and holder.way_out
+    assert not holder.reason.endswith(".") and not holder.way_out.endswith(".")
+    assert {call.action for call in aws.calls} <= {"DescribeNetworkInterfaces", "GetCallerIdentity"}
+
+
+def test_the_enis_of_one_named_resource_make_one_holder(net, look, web):
+    enis = {net.eni(web, "eks", name="prod") for _ in range(2)}
+    assert set(look.holder(web).enis) == enis
+
+
+def test_a_detached_eni_of_a_service_that_we_cannot_list_is_no_leftover(net, look, web):
+    eni = net.eni(web, description="Attached to Glue using role: arn:aws:iam::1:role/x")
+    holder = look.holder(web)
+    assert holder.state is HolderState.FIXED
+    assert f"delete {eni}" in holder.way_out
+
+
+def test_all_kinds_on_one_group_are_told_apart(aws, net, look, web):
+    resources = {(kind, example(net, kind, [web, net.group(kind)], name=kind)) for kind in KINDS}
+
+    holders = look.holders(web)
+
+    assert {(holder.kind, holder.id) for holder in holders} == resources
+    assert max(Counter(eni for holder in holders for eni in holder.enis).values()) == 1
+
+
+def test_only_the_hinted_services_are_asked(aws, net, look, web):
+    net.instance(web)
+    net.endpoint(web)
+    services.create(net, "rds-instance", "orders", web)
+    services.create(net, "elasticache-serverless", "unrelated", net.group("cache"))
+
+    assert len(look.holders(web)) == 3
+    assert asked(aws) == {"ec2", "rds"}
+
+
+@pytest.mark.parametrize("shape", ["rds", "old-lambda"])
+def test_a_detached_eni_that_no_resource_accounts_for_is_a_leftover(net, look, web, other, shape):
+    services.create(net, "rds-instance", "unrelated", other)
+    eni = net.eni(web, shape, in_use=False)
+
+    holder = look.holder(web)
+
+    assert (holder.id, holder.state, holder.live) == (eni, HolderState.LEFTOVER, False)
+
+
+@pytest.mark.parametrize("kind", ["dms", "opensearch", "redshift", "elasticache-cluster"])
+def test_what_a_deleted_resource_leaks_is_left_over(net, look, web, kind):
+    services.delete(net, services.create(net, kind, "old", web), leak=True)
+    assert {holder.state for holder in look.holders(web)} == {HolderState.LEFTOVER}
+
+
+@pytest.mark.parametrize("shape", ["rds", "lambda", "cni"])
+def test_an_eni_with_an_elastic_ip_is_never_a_leftover(net, look, web, shape):
+    net.eni(web, shape, in_use=False, elastic_ip=True)
+    holder = look.holder(web)
+    assert holder.state is HolderState.FIXED
+    assert "Elastic IP" in holder.reason
+
+
+def test_a_stopped_database_accounts_for_a_detached_eni(net, look, web):
+    services.create(net, "rds-cluster", "asleep", web, status="stopped")
+    eni = net.eni(web, "rds", in_use=False)
+    holder = look.holder(web)
+    assert (holder.id, holder.state) == ("asleep", HolderState.FIXED)
+    assert eni in holder.enis
+
+
+def test_a_changing_database_may_own_any_rds_eni_of_its_vpc(aws, net, look, web, other):
+    services.create(net, "rds-instance", "changing", other, status="modifying")
+    far = aws.network()
+    services.create(far, "rds-instance", "far", far.group("far"), status="modifying")
+    eni = net.eni(web, "rds", in_use=False)
+
+    holder = look.holder(web)
+
+    assert (holder.id, holder.state, holder.enis) == ("changing", HolderState.BUSY, (eni,))
+
+
+def test_a_changing_database_does_not_hold_an_eni_that_another_explains(net, look, web, other):
+    services.create(net, "rds-instance", "changing", other, status="modifying")
+    services.create(net, "rds-cluster", "steady", web)
+    assert look.holder(web).id == "steady"
+
+
+def test_an_rds_eni_is_in_doubt_unless_both_listings_answer(aws, net, look, web):
+    net.eni(web, "rds", in_use=False)
+    aws.deny("DescribeDBClusters")
+
+    holders, (failure,) = look.scan(web)
+
+    assert holders == []
+    assert (failure.source, failure.groups) == ("rds-cluster", (web,))
+    assert "rds:DescribeDBClusters" in failure.error
+
+
+def test_a_cache_eni_is_no_leftover_while_memorydb_cannot_be_read(aws, net, look, web):
+    services.delete(net, services.create(net, "elasticache-cluster", "old", web), leak=True)
+    aws.deny("memorydb:*")
+    holders, failed = look.scan(web)
+    assert (holders, [scan.source for scan in failed]) == ([], ["memorydb"])
+
+
+@pytest.mark.parametrize("kind", ["load-balancer", "classic-load-balancer"])
+@pytest.mark.parametrize("detached", [True, False])
+def test_a_deleted_load_balancers_enis_are_a_wait(net, look, web, kind, detached):
+    services.delete(net, services.create(net, kind, "old", web), leak=detached)
+    assert {(h.state, h.live) for h in look.holders(web)} == {(HolderState.LEAVING, False)}
+
+
+def test_an_attached_eni_that_no_resource_accounts_for_is_a_wait(net, look, web):
+    services.delete(net, services.create(net, "rds-instance", "old", web))
+    assert look.holder(web).state is HolderState.LEAVING
+
+
+def test_a_resource_that_names_the_group_is_found_before_it_has_enis(net, look, web):
+    net.eni(net.group("any"), "rds")
+    resource = services.create(net, "rds-cluster", "new", web, status="creating")
+    for eni in services.enis_of(net, resource):
+        net.store.remove(net.store.find(eni))
+
+    holders = look.holders(web, net.groups()["any"])
+
+    assert (resource, net.vpc_id) in [(holder.id, holder.vpc_id) for holder in holders]
+
+
+@pytest.mark.parametrize(
+    ("kind", "command"),
+    [
+        ("rds-proxy-endpoint", "modify-db-proxy-endpoint"),
+        ("redshift-endpoint", "modify-endpoint-access"),
+        ("redshift-serverless-endpoint", "update-endpoint-access"),
+        ("dms-serverless", "modify-replication-config"),
+    ],
+)
+def test_a_part_that_is_not_edited_is_named_with_its_command(net, look, web, kind, command):
+    resource = services.create(net, kind, "extra", web, parent="main")
+
+    holder = look.holder(web)
+
+    assert (holder.kind, holder.id, holder.state) == (kind, resource, HolderState.FIXED)
+    assert command in holder.way_out and resource in holder.way_out
+
+
+def test_rds_custom_is_refused(net, look, web):
+    services.create(net, "rds-instance", "erp", web, settings={"Engine": "custom-oracle-ee"})
+    assert look.holder(web).state is HolderState.FIXED
+
+
+def test_an_endpoint_of_a_service_that_we_do_not_know_is_refused(net, look, web):
+    endpoint = net.endpoint(web, managed=True)
+    holder = look.holder(web)
+    assert (holder.kind, holder.id, holder.state) == (
+        "managed-endpoint",
+        endpoint,
+        HolderState.FIXED,
+    )
+
+
+def test_a_serverless_cache_needs_no_permission_for_redshift(aws, net, look, web):
+    services.create(net, "elasticache-serverless", "sessions", web)
+    aws.deny("redshift*:*")
+    assert look.holder(web).id == "sessions"
+
+
+def test_guarddutys_endpoint_is_refused(aws, net, look, web):
+    net.endpoint(web, service="guardduty-data")
+    holder = look.holder(web)
+    assert (holder.kind, holder.state) == ("guardduty-endpoint", HolderState.FIXED)
+    assert asked(aws) == {"ec2"}
+
+
+def test_two_services_with_the_same_enis_and_groups_are_both_found(net, look, web):
+    for kind in ("elasticache-cluster", "memorydb"):
+        services.create(net, kind, kind, web)
+    assert {holder.id for holder in look.holders(web)} == {"elasticache-cluster", "memorydb"}

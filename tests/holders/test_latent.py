@@ -1,0 +1,169 @@
+"""References that do not block a delete."""
+
+import pytest
+
+from sg_unblocker.aws.errors import ServiceMissing, iam_action
+from sg_unblocker.holders.actions import read_actions
+from sg_unblocker.holders.latent import SOURCES
+from sg_unblocker.model.holder import PEERED_VPC
+from sg_unblocker.sandbox import services
+
+NAMES = [source.name for source in SOURCES]
+
+
+def refer(aws, net, source, name, group):
+    if source == "launch-template":
+        net.launch_template(name, group)
+    elif source == "idle-lambda":
+        net.function(name, group, idle=True)
+    elif source == "eventbridge-target":
+        services.event_target(net, name, group, bus=f"bus-{name}")
+    elif source == PEERED_VPC:
+        far = aws.network()
+        net.peer(far)
+        far.allow(far.group(name), group)
+        return far.vpc_id
+    else:
+        services.refer(net, source, f"prod/{name}" if source == "ecs-service" else name, group)
+    return name
+
+
+def found(look, *groups):
+    latent, checked, failed = look.latent(*groups)
+    assert (checked, failed) == (NAMES, [])
+    return latent
+
+
+def test_there_are_eleven_sources():
+    assert len(set(NAMES)) == 11
+
+
+@pytest.mark.parametrize("source", NAMES)
+def test_is_found_past_the_first_page(aws, net, look, web, other, source):
+    refer(aws, net, source, "aardvark", other)
+    name = refer(aws, net, source, "wanted", web)
+    aws.page_size = 1
+
+    (latent,) = found(look, web)
+
+    assert (latent.source, latent.group_id) == (source, web)
+    assert name in latent.id
+    used = {iam_action(call.service, call.action) for call in aws.calls if call.service != "sts"}
+    assert used <= set(read_actions())
+
+
+def test_a_denied_source_can_be_waived_and_hides_no_other(aws, net, look, web):
+    services.refer(net, "codebuild-project", "build", web)
+    aws.deny("glue:*")
+
+    latent, checked, (failure,) = look.latent(web)
+
+    assert [str(each) for each in latent] == ["codebuild-project build"]
+    assert checked == [name for name in NAMES if name != "glue-connection"]
+    assert (failure.source, failure.waivable) == ("glue-connection", True)
+
+
+def test_what_a_source_found_before_it_failed_is_kept(aws, net, look, web):
+    net.launch_template("nodes", web)
+    aws.deny("DescribeAutoScalingGroups")
+    latent, _, failed = look.latent(web)
+    assert [each.source for each in (*latent, *failed)] == ["launch-template"] * 2
+
+
+def test_a_service_that_the_region_lacks_is_skipped(look, web, monkeypatch):
+    read = type(look.reader)._read
+
+    def without_batch(reader, service, *rest):
+        if service == "batch":
+            raise ServiceMissing("batch:Describe", "", "not offered in this region")
+        return read(reader, service, *rest)
+
+    monkeypatch.setattr(type(look.reader), "_read", without_batch)
+
+    assert look.latent(web) == ([], [name for name in NAMES if name != "batch-environment"], [])
+
+
+def test_only_template_versions_that_can_launch_count(net, look, web, other):
+    net.launch_template("old", other, web, other)
+    default = net.launch_template("default", web, other)
+    latest = net.launch_template("latest", other, web)
+    assert {latent.id for latent in found(look, web)} == {
+        f"{default} (default) version 1",
+        f"{latest} (latest) version 2",
+    }
+
+
+@pytest.mark.parametrize("override", [True, False])
+def test_a_version_that_an_auto_scaling_group_pins_counts(net, look, web, other, override):
+    template = net.launch_template("nodes", other, web, other)
+    services.auto_scaling_group(net, "fleet", template, 2, override=override)
+    services.auto_scaling_group(net, "broken", template, 9)
+    services.auto_scaling_group(net, "current", template, "$Latest")
+
+    (latent,) = found(look, web)
+
+    assert latent.id.endswith("version 2, pinned by Auto Scaling group fleet")
+
+
+@pytest.mark.parametrize("by", ["name", "interface"])
+def test_a_template_may_name_a_group_in_other_ways(aws, look, web, by):
+    data = {
+        "name": {"SecurityGroups": ["web"]},
+        "interface": {"NetworkInterfaces": [{"DeviceIndex": 0, "Groups": [web]}]},
+    }
+    aws.client("ec2").create_launch_template(LaunchTemplateName="x", LaunchTemplateData=data[by])
+    assert [latent.group_id for latent in found(look, web)] == [web]
+
+
+def test_ecs_services_are_read_in_batches_with_their_task_sets(net, look, web, other):
+    task_set = {"networkConfiguration": {"awsvpcConfiguration": {"securityGroups": [web]}}}
+    for number in range(12):
+        services.refer(net, "ecs-service", f"prod/s{number}", other)
+    services.refer(net, "ecs-service", "prod/z", other, taskSets=[task_set])
+    services.refer(net, "ecs-service", "prod/deleted", web, status="INACTIVE")
+
+    assert [latent.id for latent in found(look, web)] == ["prod/z"]
+
+
+def test_a_schedule_that_calls_the_api_directly_counts(aws, net, look, web):
+    direct = {"Arn": "arn:aws:scheduler:::aws-sdk:ecs:runTask", "Input": f'{{"g": ["{web}"]}}'}
+    services.refer(net, "schedule", "direct", [], Target=direct)
+    services.refer(net, "schedule", "ping", [], Target={"Arn": "arn:aws:sqs:us-east-1:1:ping"})
+
+    assert [latent.id for latent in found(look, web)] == ["default/direct"]
+    assert [call["Name"] for call in aws.calls if call.action == "GetSchedule"] == ["direct"]
+
+
+def test_glue_is_asked_to_hide_passwords(aws, look, web):
+    found(look, web)
+    assert [call["HidePassword"] for call in aws.calls if call.service == "glue"] == [True]
+
+
+def test_a_group_that_vanishes_meanwhile_hides_no_peer(aws, net, look, web):
+    doomed = [net.group(f"doomed-{number}") for number in range(4)]
+    far = refer(aws, net, PEERED_VPC, "peer", web)
+
+    def delete_one(call):
+        if call.action == "DescribeSecurityGroupReferences" and net.exists(doomed[1]):
+            aws.client("ec2").delete_security_group(GroupId=doomed[1])
+
+    aws.before_call(delete_one)
+
+    (latent,) = found(look, web, *doomed)
+    assert far in latent.id
+
+
+def test_peers_are_asked_for_only_of_our_own_groups(aws, net, look, web):
+    found(look, web, net.group("guest", owner="210987654321"))
+    assert [c["GroupId"] for c in aws.calls if "References" in c.action] == [[web]]
+
+
+def test_calls_do_not_grow_with_the_groups(aws, net, look, web):
+    groups = [net.group(f"g{number}") for number in range(150)]
+    found(look, web)
+    for_one = len([call for call in aws.calls if call.service != "sts"])
+    aws.clear_calls()
+
+    found(look, *groups)
+
+    assert len(aws.calls) == for_one
