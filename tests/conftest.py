@@ -1,6 +1,7 @@
 """Keeps every test away from real accounts and the user's files, and provides the sandbox."""
 
 import os
+from contextlib import closing
 from functools import cache
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from botocore.httpsession import URLLib3Session
 
 from sg_unblocker.sandbox import ManualClock, Sandbox
 from sg_unblocker.sandbox.transport import dummy_environment
+from tests.support import Tool
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -52,3 +54,17 @@ def aws():
 @pytest.fixture
 def net(aws):
     return aws.network()
+
+
+@pytest.fixture
+def tool(aws, tmp_path, monkeypatch):
+    return Tool(aws, tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def live(tmp_path, monkeypatch):
+    """A tool whose sandbox, `live.aws`, keeps real time with short delays: for real processes."""
+    with Sandbox() as aws, closing(Tool(aws, tmp_path, monkeypatch)) as tool:
+        for delay in ("lambda_update", "lambda_drain", "endpoint", "association", "service"):
+            setattr(aws.delays, delay, 0.3)
+        yield tool

@@ -86,16 +86,20 @@ class Aws:
         self._roles: dict[str, Credentials] = {}
         self._limiters: dict[Target, Limiter] = {}
 
-    @cached_property
+    @property
     def region(self) -> str:
-        """The caller's own region."""
+        """The region to work in, unless something names another."""
+        return self._region or self.home_region
+
+    @cached_property
+    def home_region(self) -> str:
+        """Where the store is. It does not follow --region, which may point at any target."""
         # botocore reads only AWS_DEFAULT_REGION; the AWS CLI and ECS also use AWS_REGION.
-        region = self._region or os.environ.get("AWS_REGION")
         with translated("sts", "GetCallerIdentity"):
-            region = region or self._home.get_config_variable("region")
-        if not region:
+            region = os.environ.get("AWS_REGION") or self._home.get_config_variable("region")
+        if not (region or self._region):
             raise UsageError("no AWS region is set; pass --region or set AWS_REGION")
-        return str(region)
+        return str(region or self._region)
 
     @cached_property
     def principal(self) -> str:
@@ -113,7 +117,7 @@ class Aws:
 
     def home_client(self, service: str, region: str | None = None) -> Any:
         """A client with the caller's own credentials, for the store, the queue and the like."""
-        return self._client(service, region or self.region, home=True)
+        return self._client(service, region or self.home_region, home=True)
 
     @contextmanager
     def acting_in(self, target: Target, service: str, operation: str) -> Iterator[Any]:

@@ -1,7 +1,8 @@
 """What a pass works with, and how it changes a job."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from sg_unblocker.aws.session import Aws
@@ -15,7 +16,7 @@ from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Step, Wait
 from sg_unblocker.planning.intent import Terms
-from sg_unblocker.state.lease import Lease
+from sg_unblocker.state.lease import Lease, hold
 from sg_unblocker.state.store import Store
 
 FIRST_LOOK, SLOWEST_LOOK = 1.0, 15.0
@@ -45,6 +46,12 @@ class Engine:
 
     def now(self) -> float:
         return self.aws.clock.now()
+
+    @contextmanager
+    def leased(self, target: Target) -> Iterator["Pass"]:
+        """Raises LeaseBusy if someone else is working in the target."""
+        with hold(self.store, target, self.aws.clock) as lease:
+            yield Pass(self, target, lease)
 
     def is_tagged(self, group: Group) -> bool:
         return bool(tags.consents(group.tags.get(self.config.triggers.tag.key, "")))

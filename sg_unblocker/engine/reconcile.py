@@ -37,6 +37,12 @@ def look_at(
     return inspect(engine.aws, target, ids - {""}, edited=edited, quotas=quotas, groups=groups)
 
 
+def unsettled_holders(jobs: Sequence[Job], journals: Mapping[str, Journal]) -> list[Holder]:
+    """Those whose edit takes effect later, and may yet fail."""
+    working = (journals[job.group.id] for job in jobs if job.state is JobState.WORKING)
+    return [s.holder for journal in working for s in journal.swaps.values() if s.holder.settles_in]
+
+
 def reconcile(
     turn: Pass,
     mine: Callable[[Job], bool],
@@ -97,17 +103,12 @@ def _go_forward(
 ) -> None:
     engine = turn.engine
     journals = engine.journals(started)
-    edited = [
-        swap.holder
-        for job in started
-        if job.state is JobState.WORKING
-        for swap in journals[job.group.id].swaps.values()
-        if swap.holder.settles_in
-    ]
-    if seen and engine.now() - seen.taken_at < FRESH:
+    untouched = not any(journal.wrote for journal in journals.values())
+    if seen and untouched and engine.now() - seen.taken_at < FRESH:
         snapshot = seen
     else:
         requests = [job.request for job in (*waiting, *started)]
+        edited = unsettled_holders(started, journals)
         snapshot = look_at(engine, turn.target, requests, edited=edited)
 
     waiting = _still_wanted(engine, snapshot, waiting, journals)

@@ -1,5 +1,6 @@
 """Requests, jobs and journal entries: everything that the store keeps."""
 
+import re
 import secrets
 import time
 from dataclasses import dataclass
@@ -12,6 +13,11 @@ from sg_unblocker.model.steps import Step, Swap
 def new_id() -> str:
     """Unique, and sorts in the order of creation."""
     return f"{time.time_ns():016x}{secrets.token_hex(2)}"
+
+
+def made_at(made_id: str) -> float | None:
+    """When `new_id` made an id, or None if it did not."""
+    return int(made_id[:16], 16) / 1e9 if re.fullmatch("[0-9a-f]{20}", made_id) else None
 
 
 class Mode(StrEnum):
@@ -112,6 +118,10 @@ class Job:
     placeholders: tuple[str, ...] = ()  # Those that it left in use.
     successor: str = ""  # The group that does its work now: a mirror, or its restored self.
     tagged: bool = False  # Its delete tag was there when we last looked.
+
+    def resting(self, now: float) -> bool:
+        """Whether it is in its grace period or its soak."""
+        return self.state is JobState.GRACE or self.progressed > now
 
     @property
     def tracked(self) -> bool:

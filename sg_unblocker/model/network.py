@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from sg_unblocker.model.tags import PLACEHOLDER, Tags
+from sg_unblocker.model.tags import PLACEHOLDER, PLACEHOLDER_NAME, Tags
 
 GROUP_ID = re.compile(r"sg-(?:[0-9a-f]{17}|[0-9a-f]{8})\b")
 
@@ -89,7 +89,8 @@ class Group:
 
     @property
     def is_placeholder(self) -> bool:
-        return PLACEHOLDER in self.tags
+        # The tag alone may have been copied, and a placeholder is deleted without being asked for.
+        return PLACEHOLDER in self.tags and self.name.startswith(PLACEHOLDER_NAME)
 
     def __str__(self) -> str:
         return f"{self.id} ({self.name})"

@@ -9,6 +9,9 @@ PREFIX = "sg-unblocker:"
 # On a group that we made. The value is "empty" or "mirror".
 PLACEHOLDER = f"{PREFIX}placeholder"
 
+# How the name of a placeholder starts. AWS allows no name that starts with "sg-".
+PLACEHOLDER_NAME = "unblocker-"
+
 # On a group that we made: the batch of jobs that it was made for.
 BATCH = f"{PREFIX}batch"
 

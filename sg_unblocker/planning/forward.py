@@ -188,7 +188,7 @@ def _create_empty(batch: str, vpc_id: str, groups: tuple[str, ...]) -> CreateGro
         phase=Phase.CREATE,
         groups=groups,
         role="empty",
-        name=f"sg-unblocker-empty-{batch}",
+        name=f"{tags.PLACEHOLDER_NAME}empty-{batch}",
         description="Stands in for a deleted group. Removed by sg-unblocker once unused.",
         vpc_id=vpc_id,
         tags={tags.PLACEHOLDER: "empty", tags.BATCH: batch},

@@ -52,7 +52,7 @@ class Substitution:
                 phase=Phase.CREATE,
                 groups=(group.id,),
                 role="mirror",
-                name=f"sg-unblocker-mirror-{group.id}-{intent.batch}",
+                name=f"{tags.PLACEHOLDER_NAME}mirror-{group.id}-{intent.batch}",
                 description=f"Mirrors {group.id}. Removed by sg-unblocker once unused.",
                 vpc_id=group.vpc_id,
                 tags={tags.PLACEHOLDER: "mirror", tags.BATCH: intent.batch},

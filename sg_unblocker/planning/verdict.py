@@ -79,6 +79,8 @@ class _Case:
         if group.is_placeholder:
             # It inherits no tags, so only its VPC can put it out of scope.
             yield from self._outside(it, group.vpc_id)
+            for other in self.snapshot.open_batches.get(group.tags.get(tags.BATCH, ""), ()):
+                yield Refusal(f"the job on {other}", "it needs this placeholder", "let it finish")
         elif why := self.policy.include.excludes(group):
             yield Refusal(it, f"it is out of scope: {why}", CHANGE_POLICY)
         if why := self.policy.protect.covers_group(group):
@@ -143,6 +145,9 @@ class _Case:
         elif holder.state is HolderState.LEFTOVER:
             if self.policy.leftover_enis == "keep":
                 yield Refusal(it, "policy.leftover_enis is keep", "delete the ENI yourself")
+        elif self.request.trigger is Trigger.CLEANUP:
+            if holder.state is not HolderState.DRAINING:
+                yield Refusal(it, "it still uses the placeholder", "give it a group, or delete it")
         elif holder.live and not self.request.touch_live:
             yield Refusal(
                 it,
@@ -211,7 +216,11 @@ class _Case:
             yield Refusal(f"group {other}", f"it cannot be used in {vpc_id}", "name another")
 
     def _latent(self) -> Iterator[Refusal]:
-        waived = self.request.ignore_latent or self.policy.latent_references == "warn"
+        # Nobody asked for a clean-up, so it takes no chances.
+        warn = (
+            self.policy.latent_references == "warn" and self.request.trigger is not Trigger.CLEANUP
+        )
+        waived = warn or self.request.ignore_latent
         for latent in self.latent:
             if latent.source == PEERED_VPC and self.request.mode is Mode.KEEP:
                 reason = "its rules name the group, and cannot be pointed at a mirror from here"

@@ -1,0 +1,1 @@
+"""Plans, jobs and audits as text, JSON, CSV and HTML."""

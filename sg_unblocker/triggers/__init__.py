@@ -1,0 +1,1 @@
+"""Turns tags, failed deletes and unused placeholders into proposals for the engine."""

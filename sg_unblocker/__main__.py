@@ -1,0 +1,3 @@
+from sg_unblocker.cli import main
+
+main()

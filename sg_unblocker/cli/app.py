@@ -1,0 +1,171 @@
+"""The commands. Each imports its work when it runs, so that `--help` starts at once."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+from typer import Exit as Quit
+
+from sg_unblocker.cli import options as o
+from sg_unblocker.cli.exits import Exit, exits
+
+app = Typer(
+    help="Names what holds an AWS security group, frees it safely, and deletes it.",
+    epilog="Exit codes: 0 done, 1 error, 2 bad usage or config, 3 refused, 4 still waiting.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("sg-unblocker", version("sg-unblocker"))
+        raise Quit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@exits
+def plan(
+    groups: o.Groups = None,
+    vpc: o.Vpc = None,
+    every: o.Every = False,
+    keep_traffic: o.KeepTraffic = False,
+    replace_with: o.ReplaceWith = None,
+    ignore_latent: o.IgnoreLatent = False,
+    allow_unchecked: o.AllowUnchecked = False,
+    format: Annotated[Literal["text", "json"], Option(help="How to print the plan.")] = "text",
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """Show who holds a group, the steps to delete it, and the traffic lost. Changes nothing."""
+    from sg_unblocker.cli.delete import show_plan
+
+    selection = o.Selection(
+        groups or [], vpc, every, keep_traffic, replace_with, ignore_latent, allow_unchecked
+    )
+    return show_plan(o.Where(config, profile, region, account), selection, format)
+
+
+@app.command()
+@exits
+def delete(
+    groups: o.Groups = None,
+    vpc: o.Vpc = None,
+    every: o.Every = False,
+    keep_traffic: o.KeepTraffic = False,
+    replace_with: o.ReplaceWith = None,
+    ignore_latent: o.IgnoreLatent = False,
+    allow_unchecked: o.AllowUnchecked = False,
+    yes: o.Yes = False,
+    dry_run: o.DryRun = False,
+    timeout: o.Timeout = None,
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """Free a group from all that holds it, and delete it. Shows the plan and asks first."""
+    from sg_unblocker.cli.delete import delete_groups, show_plan
+
+    where = o.Where(config, profile, region, account)
+    selection = o.Selection(
+        groups or [], vpc, every, keep_traffic, replace_with, ignore_latent, allow_unchecked
+    )
+    if dry_run:
+        return show_plan(where, selection, "text")
+    return delete_groups(where, selection, yes=yes, timeout=timeout)
+
+
+@app.command()
+@exits
+def restore(
+    groups: Annotated[list[str], Argument(metavar="GROUP...", help="Ids, ARNs or names.")],
+    vpc: o.Vpc = None,
+    yes: o.Yes = False,
+    dry_run: o.DryRun = False,
+    timeout: o.Timeout = None,
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """Undo a group's last job. A deleted group comes back with a new id."""
+    from sg_unblocker.cli.restore import restore_groups
+
+    where = o.Where(config, profile, region, account)
+    return restore_groups(where, groups, vpc, yes=yes, dry_run=dry_run, timeout=timeout)
+
+
+@app.command()
+@exits
+def status(
+    group: Annotated[
+        str | None, Argument(metavar="[GROUP]", help="Show this group's jobs, with their journals.")
+    ] = None,
+    resource: Annotated[
+        str | None,
+        Option(metavar="ID", help="Show the jobs that affected this instance, ENI or the like."),
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="DURATION", help="Only jobs active this recently, such as 2h.")
+    ] = None,
+    limit: Annotated[int, Option(min=0, help="The most jobs to show; 0 for all.")] = 100,
+    format: Annotated[
+        Literal["table", "json", "csv"], Option(help="How to print the jobs.")
+    ] = "table",
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """List jobs, newest first: who asked, what was done, and how to undo it."""
+    from sg_unblocker.cli.status import show_status
+
+    where = o.Where(config, profile, region, account)
+    return show_status(where, group, resource, since, limit, format)
+
+
+@app.command()
+@exits
+def run(
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Change nothing, whatever the policy file says.")
+    ] = False,
+    once: Annotated[
+        bool, Option("--once", help="Sweep once, see that work through, and exit.")
+    ] = False,
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """Run the daemon. It only reports until the policy file sets daemon.dry_run to false."""
+    from sg_unblocker.cli.run import run_daemon
+
+    return run_daemon(o.Where(config, profile, region, account), dry_run=dry_run, once=once)
+
+
+@app.command()
+@exits
+def demo(
+    serve: Annotated[
+        bool, Option("--serve", help="Leave the sandbox up, to try the other commands on.")
+    ] = False,
+) -> Exit:
+    """Watch the daemon untangle a VPC in the built-in sandbox. Needs no AWS account."""
+    from sg_unblocker.cli.demo import run_demo
+
+    return run_demo(serve=serve)

@@ -1,0 +1,200 @@
+"""The daemon: ticks, worker threads and the queue, around one station per target."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from sg_unblocker.aws.reader import in_parallel
+from sg_unblocker.config.schema import Targets
+from sg_unblocker.daemon.health import serving
+from sg_unblocker.daemon.herald import Herald
+from sg_unblocker.daemon.logs import log
+from sg_unblocker.daemon.station import Station
+from sg_unblocker.daemon.visits import Visitor
+from sg_unblocker.engine.context import SLOWEST_LOOK, Engine
+from sg_unblocker.engine.estate import find_estate
+from sg_unblocker.model.clock import duration
+from sg_unblocker.model.errors import StoreError, UnblockerError
+from sg_unblocker.model.job import Job
+from sg_unblocker.model.network import Target
+from sg_unblocker.triggers import feeds
+
+SWEEP_THREADS = 48
+WORK_THREADS = 16
+DISPATCH_EVERY = 0.25
+REFRESH_TARGETS_EVERY = 900.0
+LEAST_SILENCE_ALLOWED = 300.0
+
+
+class Daemon:
+    def __init__(self, engine: Engine, scope: Targets, *, dry_run: bool) -> None:
+        self.herald = Herald(engine)
+        self.engine = replace(engine, observer=self.herald)
+        self.stations: dict[Target, Station] = {}
+        self._scope = scope
+        self._dry_run = dry_run
+        stalled = engine.config.triggers.stalled
+        self._queue_url = stalled.queue_url if stalled.enabled else None
+        self._all_reachable = True
+        # Sweeps have threads of their own, so that an event never waits behind a thousand.
+        self._sweeps = _Lane(SWEEP_THREADS, Station.sweep_if_ours)
+        self._work = _Lane(WORK_THREADS, Station.visit)
+
+    def run(self) -> None:
+        """Until `engine.stopping` is set. Writes under way then finish; no others start."""
+        config = self.engine.config.daemon
+        scheduler = BackgroundScheduler(
+            timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None}
+        )
+        scheduler.add_job(
+            self.sweep, "interval", seconds=config.interval, next_run_time=datetime.now(UTC)
+        )
+        scheduler.add_job(self._dispatch, "interval", seconds=DISPATCH_EVERY)
+        scheduler.add_job(self._refresh_targets, "interval", seconds=REFRESH_TARGETS_EVERY)
+        with ExitStack() as stack:
+            stack.callback(self.herald.notifier.flush)
+            if config.listen:
+                probes = {"/healthz": self.unhealthy, "/readyz": self.unready}
+                port = stack.enter_context(
+                    serving(config.listen, probes, self.herald.metrics.registry)
+                )
+                log.info("listening", host=config.listen[0], port=port)
+            self.find_targets()
+            log.info("started", targets=len(self.stations), dry_run=self._dry_run)
+            stack.callback(self._sweeps.close)
+            stack.callback(self._work.close)
+            scheduler.start()
+            stack.callback(scheduler.shutdown)
+            if self._queue_url:
+                threading.Thread(target=self._listen, args=(self._queue_url,), daemon=True).start()
+            self.engine.stopping.wait()
+        log.info("stopped")
+
+    def run_once(self) -> tuple[list[Job], bool]:
+        """Returns the jobs that it dealt with, and whether every target could be read."""
+        engine = self.engine
+        self.find_targets()
+        while self._queue_url and feeds.read_queue(
+            engine, self._queue_url, self.stations, lambda _: None, 1
+        ):
+            pass
+        stations = list(self.stations.values())
+        job_ids = in_parallel(self._see_through, stations, SWEEP_THREADS)
+        self.herald.notifier.flush()
+        jobs = (engine.store.job(job_id) for ids in job_ids for job_id in sorted(ids))
+        failed = any(station.error or station.visitor.blind for station in stations)
+        return list(filter(None, jobs)), self._all_reachable and not failed
+
+    def _see_through(self, station: Station) -> set[str]:
+        engine = self.engine
+        station.visit(sweep=True)
+        job_ids = set(station.visitor.jobs_seen)
+        while station.due is not None and not (station.error or engine.stopping.is_set()):
+            if not station.shut_out and not self._has_work(station.visitor):
+                break
+            engine.aws.clock.sleep(max(0.0, station.due - engine.now()))
+            station.visit()
+            job_ids |= station.visitor.jobs_seen
+        return job_ids
+
+    def _has_work(self, visitor: Visitor) -> bool:
+        """A grace period or a soak is for the next run to look at."""
+        now = self.engine.now()
+        return not visitor.dry_run and any(
+            job.id in visitor.jobs_seen and job.state.open and not job.resting(now)
+            for job in self.engine.store.tracked(visitor.target)
+        )
+
+    def find_targets(self) -> None:
+        estate = find_estate(self.engine.aws, self._scope)
+        self._all_reachable = not estate.unreachable
+        for account, cause in estate.unreachable.items():
+            self.herald.failed("target", UnblockerError(cause), target=account)
+        # An account that cannot be listed just now keeps its stations, for their open jobs.
+        stations = {t: s for t, s in self.stations.items() if t.account in estate.unreachable}
+        for target in estate.targets:
+            new = Station(Visitor(self.engine, self.herald, target, dry_run=True))
+            stations[target] = self.stations.get(target, new)
+        for target, station in stations.items():
+            station.visitor.dry_run = self._dry_run or target.account not in estate.enforced
+        self.stations = stations
+        for target in self.engine.store.open_targets():
+            if target not in stations or stations[target].visitor.dry_run:
+                log.warning("open-jobs-left-alone", target=str(target), why="it is not enforced")
+            else:
+                stations[target].wake(self.engine.now())
+
+    def sweep(self) -> None:
+        if self._sweeps.idle:
+            self.herald.last_sign_of_life = self.engine.now()
+        for station in self.stations.values():
+            self._sweeps.offer(station)
+
+    def unhealthy(self) -> str:
+        silence = self.engine.now() - self.herald.last_sign_of_life
+        allowed = max(LEAST_SILENCE_ALLOWED, 3 * self.engine.config.daemon.interval)
+        return f"no sweep has ended for {duration(silence)}" if silence > allowed else ""
+
+    def unready(self) -> str:
+        errors = [station.error for station in self.stations.values()]
+        if self.engine.stopping.is_set():
+            return "stopping"
+        if any(isinstance(error, StoreError) for error in errors):
+            return "the store cannot be used"
+        return "no target can be read" if all(errors) else self.unhealthy()
+
+    def _refresh_targets(self) -> None:
+        try:
+            self.find_targets()
+        except Exception as error:
+            self.herald.failed("organization", error)
+
+    def _dispatch(self) -> None:
+        now = self.engine.now()
+        for station in self.stations.values():
+            if (due := station.due) is not None and due <= now:
+                self._work.offer(station)
+
+    def _listen(self, url: str) -> None:
+        def wake(target: Target) -> None:
+            if station := self.stations.get(target):
+                station.wake(self.engine.now())
+                self._work.offer(station)
+
+        while not self.engine.stopping.is_set():
+            try:
+                feeds.read_queue(self.engine, url, self.stations, wake)
+            except Exception as error:
+                if not self.engine.stopping.is_set():
+                    self.herald.failed("queue", error)
+                    self.engine.stopping.wait(SLOWEST_LOOK)
+
+
+class _Lane:
+    """A pool of threads in which each station is at most once."""
+
+    def __init__(self, threads: int, visit: Callable[[Station], None]) -> None:
+        self._pool = ThreadPoolExecutor(threads)
+        self._visit = visit
+        self._inside: set[Station] = set()
+        self._lock = threading.Lock()
+
+    @property
+    def idle(self) -> bool:
+        return not self._inside
+
+    def offer(self, station: Station) -> None:
+        with self._lock:
+            if station in self._inside:
+                return
+            self._inside.add(station)
+        future = self._pool.submit(self._visit, station)
+        future.add_done_callback(lambda _: self._inside.discard(station))
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,111 @@
+"""A plan for programs. The fields are spelled out, because they are a promise to users."""
+
+from typing import Any
+
+from sg_unblocker.model import phrases, steps
+from sg_unblocker.model.holder import FailedScan, Holder, Latent
+from sg_unblocker.model.job import Refusal
+from sg_unblocker.model.network import Rule
+from sg_unblocker.model.plan import Difference, GroupPlan, Plan, TrafficChange
+
+Json = dict[str, Any]
+
+SCHEMA_VERSION = 1
+
+
+def plan_json(plan: Plan) -> Json:
+    return {
+        "version": SCHEMA_VERSION,
+        "account": plan.target.account,
+        "region": plan.target.region,
+        "verdict": "refused" if plan.refused else "proceed",
+        "groups": [group_json(verdict) for verdict in plan.groups],
+        "gone": list(plan.gone),
+        "steps": [step_json(step, plan.names) for step in plan.steps],
+        "traffic": [traffic_json(change) for change in plan.traffic],
+        "checked": list(plan.checked),
+        "unchecked": [scan_json(scan) for scan in plan.failed],
+    }
+
+
+def group_json(verdict: GroupPlan) -> Json:
+    group = verdict.group
+    return {
+        "id": group.id,
+        "name": group.name,
+        "vpc_id": group.vpc_id,
+        "mode": verdict.request.mode.value,
+        "verdict": "refused" if verdict.refusals else "proceed",
+        "holders": [_holder(holder) for holder in verdict.holders],
+        "rules": [rule_json(rule) for rule in verdict.rules],
+        "associations": [association.vpc_id for association in verdict.associations],
+        "latent": [_latent(latent) for latent in verdict.latent],
+        "refusals": [refusal_json(refusal) for refusal in verdict.refusals],
+        "notes": list(verdict.notes),
+    }
+
+
+def step_json(step: steps.Step, names: phrases.Names) -> Json:
+    found: Json = {
+        "action": step.action,
+        "groups": list(step.groups),
+        "description": phrases.describe(step, names),
+    }
+    match step:
+        case steps.Swap():
+            found |= {"kind": step.holder.kind, "resource": step.holder.id}
+            found |= {"before": list(step.holder.groups), "after": list(step.to)}
+        case steps.DeleteEni():
+            found |= {"kind": step.holder.kind, "resource": step.holder.id}
+        case steps.Authorize() | steps.Revoke():
+            found["rule"] = rule_json(step.rule)
+    return found
+
+
+def traffic_json(change: TrafficChange) -> Json:
+    return {
+        "resources": [member.id for member in change.members],
+        "lost": [_difference(lost) for lost in change.lost],
+        "gained": [_difference(gained) for gained in change.gained],
+    }
+
+
+def rule_json(rule: Rule) -> Json:
+    return {
+        "id": rule.id or None,
+        "group_id": rule.group_id,
+        "direction": "egress" if rule.egress else "ingress",
+        "protocol": rule.protocol,
+        "from_port": rule.from_port,
+        "to_port": rule.to_port,
+        "peer": rule.peer,
+        "description": rule.description,
+    }
+
+
+def refusal_json(refusal: Refusal) -> Json:
+    return {"holder": refusal.holder, "reason": refusal.reason, "next_step": refusal.next_step}
+
+
+def scan_json(scan: FailedScan) -> Json:
+    return {"source": scan.source, "error": scan.error}
+
+
+def _holder(holder: Holder) -> Json:
+    return {
+        "kind": holder.kind,
+        "id": holder.id,
+        "name": holder.name,
+        "state": holder.state.value,
+        "live": holder.live,
+        "groups": list(holder.groups),
+        "enis": list(holder.enis),
+    }
+
+
+def _latent(latent: Latent) -> Json:
+    return {"source": latent.source, "id": latent.id, "breaks": latent.breaks}
+
+
+def _difference(difference: Difference) -> Json:
+    return {**rule_json(difference.rule), "except": [rule_json(r) for r in difference.except_for]}

@@ -1,0 +1,128 @@
+"""A plan for people: who holds each group, the steps, the traffic, the verdict."""
+
+from collections.abc import Iterator, Sequence
+
+from sg_unblocker.model import phrases
+from sg_unblocker.model.clock import duration
+from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.job import Mode, Refusal
+from sg_unblocker.model.plan import Difference, GroupPlan, Plan, UndoPlan
+from sg_unblocker.model.steps import Step, Wait
+from sg_unblocker.report.lines import BAD, FAINT, GOOD, NOTICE, Lines, Part
+
+
+def plan_text(plan: Plan) -> Lines:
+    lines = Lines()
+    for group_id in plan.gone:
+        lines.add(f"{group_id} is already gone: {plan.target} has no such group.")
+    if not plan.groups:
+        return lines
+    for verdict in plan.groups:
+        lines.section(f"{verdict.group} in {verdict.group.vpc_id}, {plan.target}")
+        lines.tree(list(_holders(verdict, plan.names)) or [[("nothing holds it", FAINT)]])
+    _steps(lines, plan.steps, plan.names)
+    _traffic(lines, plan)
+    notes = dict.fromkeys(note for verdict in plan.groups for note in verdict.notes)
+    if notes:
+        lines.section("Notes")
+    for note in notes:
+        lines.add(f"  {note}")
+    lines.add()
+    lines.add((f"Checked for latent references: {', '.join(plan.checked) or 'nothing'}", FAINT))
+    if plan.failed:
+        lines.add((f"Could not check: {', '.join(scan.source for scan in plan.failed)}", NOTICE))
+    for verdict in plan.groups:
+        if verdict.refusals:
+            lines.add()
+            lines.add((f"Refused: {verdict.group}", f"bold {BAD}"))
+            refusal_lines(lines, verdict.refusals)
+    if not plan.refused:
+        which = (
+            str(plan.groups[0].group) if len(plan.groups) == 1 else f"All {len(plan.groups)} groups"
+        )
+        lines.add((f"{which} can be deleted.", f"bold {GOOD}"))
+    return lines
+
+
+def refusal_lines(lines: Lines, refusals: Sequence[Refusal]) -> None:
+    for refusal in refusals:
+        lines.add(f"  {refusal.holder}: {refusal.reason}")
+        lines.add(("    next: ", FAINT), refusal.next_step)
+
+
+def undo_text(plan: UndoPlan) -> Lines:
+    lines = Lines()
+    for undo in plan.groups:
+        same = undo.home == undo.group.id
+        fate = (
+            "still exists and keeps its id" if same else "is deleted and comes back with a new id"
+        )
+        lines.add((str(undo.group), "bold"), f" {fate}.")
+    _steps(lines, plan.steps, plan.names)
+    lost = [item for undo in plan.groups for item in (*undo.gone, *undo.failed)]
+    if lost:
+        lines.section("Cannot be put back")
+    for item in lost:
+        lines.add((f"  {item}", NOTICE))
+    return lines
+
+
+def _holders(verdict: GroupPlan, names: phrases.Names) -> Iterator[list[Part]]:
+    for holder in verdict.holders:
+        yield [str(holder), "  ", _condition(holder, verdict.group.id)]
+    for rule in verdict.rules:
+        direction = "to" if rule.egress else "from"
+        yield [
+            f"rule in {names.get(rule.group_id, rule.group_id)}",
+            (f"  {phrases.ports(rule)} {direction} this group {rule.id}".rstrip(), FAINT),
+        ]
+    for association in verdict.associations:
+        yield [f"association with {association.vpc_id}"]
+    for latent in verdict.latent:
+        yield [str(latent), ("  latent: does not block the delete, but breaks after it", NOTICE)]
+
+
+def _condition(holder: Holder, group_id: str) -> Part:
+    if holder.state is HolderState.FIXED:
+        return ("cannot be edited", BAD)
+    if holder.state is not HolderState.READY:
+        return (holder.state.value, NOTICE if holder.live else FAINT)
+    alone = ", its only group" if holder.groups == (group_id,) else ""
+    return (f"live{alone}", NOTICE) if holder.live else (f"detached{alone}", FAINT)
+
+
+def _steps(lines: Lines, steps: Sequence[Step], names: phrases.Names) -> None:
+    if steps:
+        lines.section("Steps")
+    width = len(str(len(steps))) + 2
+    for number, step in enumerate(steps, start=1):
+        typical = step.typical if isinstance(step, Wait) else 0
+        lines.add(
+            (f"{number:>{width}}. ", FAINT),
+            phrases.describe(step, names),
+            (f" (typically {duration(typical)})" if typical else "", FAINT),
+        )
+
+
+def _traffic(lines: Lines, plan: Plan) -> None:
+    if not plan.steps:
+        return
+    lines.section("Traffic")
+    if not plan.traffic:
+        kept = any(v.request.mode is Mode.KEEP and v.holders for v in plan.groups)
+        lines.add(("  None is lost" + (": a mirror allows the same." if kept else "."), GOOD))
+    for change in plan.traffic:
+        for member in change.members:
+            lines.add(f"  {member.label}")
+        for lost in change.lost:
+            lines.add(("    loses ", BAD), *_difference(lost, "keeps", plan.names))
+        for gained in change.gained:
+            lines.add(("    gains ", NOTICE), *_difference(gained, "already has", plan.names))
+
+
+def _difference(difference: Difference, verb: str, names: phrases.Names) -> list[Part]:
+    rule = difference.rule
+    others = [other for other in difference.except_for if other.access != rule.access]
+    joined = ", whose members change" if len(others) < len(difference.except_for) else ""
+    rest = ", ".join(phrases.access(other, names) for other in others)
+    return [phrases.access(rule, names) + joined, (f" ({verb} {rest})" if rest else "", FAINT)]

@@ -1,0 +1,65 @@
+"""The two ways that failed deletes reach the store: polling CloudTrail, and a queue."""
+
+from collections.abc import Callable, Container
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+from sg_unblocker.aws.errors import translated
+from sg_unblocker.aws.reader import Reader
+from sg_unblocker.engine.context import Engine
+from sg_unblocker.model.network import Target
+from sg_unblocker.triggers import events
+
+TRAIL_ACTIONS = ("cloudtrail:LookupEvents",)
+QUEUE_ACTIONS = ("sqs:DeleteMessage", "sqs:ReceiveMessage")
+
+LONG_POLL = 20
+
+
+def poll_trail(engine: Engine, target: Target) -> None:
+    """Records show up late and out of order, so each poll covers all that could still count."""
+    since = engine.now() - engine.config.triggers.stalled.max_age
+    records = Reader(engine.aws, target).every(
+        "cloudtrail",
+        "LookupEvents",
+        "Events[].CloudTrailEvent",
+        LookupAttributes=[{"AttributeKey": "EventName", "AttributeValue": "DeleteSecurityGroup"}],
+        StartTime=datetime.fromtimestamp(since, UTC),
+    )
+    attempts = [a for a in map(events.from_record, records) if a and a.target == target]
+    stored = {a.event_id for a in engine.store.attempts(target, since)} if attempts else set()
+    for attempt in attempts:
+        if attempt.event_id not in stored:
+            engine.store.add_attempt(attempt)
+
+
+def read_queue(
+    engine: Engine,
+    url: str,
+    targets: Container[Target],
+    wake: Callable[[Target], None],
+    wait: int = LONG_POLL,
+) -> int:
+    """Handles one batch, and returns its size. A message is deleted only once it is stored."""
+    with translated("sqs", "ReceiveMessage"):
+        sqs = engine.aws.home_client("sqs", _region_of(url))
+        reply = sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, WaitTimeSeconds=wait)
+    messages = reply.get("Messages", [])
+    for message in messages:
+        attempt = events.from_envelope(message["Body"])
+        if attempt and attempt.target in targets:
+            engine.store.add_attempt(attempt)
+            wake(attempt.target)
+    if messages:
+        # One that fails to go is delivered again, which changes nothing.
+        handles = [
+            {"Id": str(n), "ReceiptHandle": m["ReceiptHandle"]} for n, m in enumerate(messages)
+        ]
+        with translated("sqs", "DeleteMessage"):
+            sqs.delete_message_batch(QueueUrl=url, Entries=handles)
+    return len(messages)
+
+
+def _region_of(url: str) -> str | None:
+    labels = (urlsplit(url).hostname or "").split(".")
+    return labels[1] if labels[0] == "sqs" and len(labels) > 2 else None
