@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check format
+.PHONY: demo test lint check format tools e2e soak
 
 demo: $(VENV)/.demo
 	$(BIN)/sg-unblocker demo
@@ -17,6 +17,17 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 check: lint test
+
+# The programs that `make e2e` drives. It also needs Chromium on PATH.
+tools:
+	test -d .tools/conda-meta || micromamba create --yes --quiet --prefix $(CURDIR)/.tools \
+		--override-channels --channel conda-forge opentofu terraform-provider-aws kubernetes-helm
+
+e2e: $(VENV)/.dev
+	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto -m e2e
+
+soak: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto tests/proofs --hypothesis-profile soak
 
 format: $(VENV)/.dev
 	$(BIN)/ruff format .

@@ -1,5 +1,6 @@
 """The commands. Each imports its work when it runs, so that `--help` starts at once."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
@@ -140,6 +141,57 @@ def status(
 
 @app.command()
 @exits
+def audit(
+    vpc: Annotated[
+        list[str] | None, Option(metavar="ID", help="Only this VPC's groups. May be repeated.")
+    ] = None,
+    verdict: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WORD",
+            help="Only these: unused, rules-or-leftovers, live, latent-only, protected, default "
+            "or unknown. May be repeated.",
+        ),
+    ] = None,
+    format: Annotated[
+        Literal["table", "json", "csv", "html"], Option(help="How to write the report.")
+    ] = "table",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout.")
+    ] = None,
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """Report on every group in scope: who holds it, and what deleting it would take. Read-only."""
+    from sg_unblocker.cli.audit import run_audit
+
+    where = o.Where(config, profile, region, account)
+    return run_audit(where, vpc or [], verdict or [], format, output)
+
+
+@app.command("check-plan")
+@exits
+def check_plan(
+    file: Annotated[
+        str,
+        Argument(metavar="FILE", help="The output of `terraform show -json PLAN`, or - for stdin."),
+    ],
+    format: Annotated[Literal["text", "json"], Option(help="How to print the findings.")] = "text",
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """Say what in a Terraform or OpenTofu plan will hang or fail, before the apply."""
+    from sg_unblocker.cli.check_plan import check_plan_file
+
+    return check_plan_file(o.Where(config, profile, region, account), file, format)
+
+
+@app.command()
+@exits
 def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Change nothing, whatever the policy file says.")
@@ -156,6 +208,38 @@ def run(
     from sg_unblocker.cli.run import run_daemon
 
     return run_daemon(o.Where(config, profile, region, account), dry_run=dry_run, once=once)
+
+
+@app.command()
+@exits
+def doctor(
+    config: o.ConfigFile = None,
+    profile: o.Profile = None,
+    region: o.Region = None,
+    account: o.Account = None,
+) -> Exit:
+    """Check the policy file, credentials, roles, permissions, store and queue."""
+    from sg_unblocker.cli.doctor import run_doctor
+
+    return run_doctor(o.Where(config, profile, region, account))
+
+
+@app.command("iam-policy")
+@exits
+def iam_policy(
+    read_only: Annotated[
+        bool, Option("--read-only", help="Only what plans, audits and dry runs need.")
+    ] = False,
+    role: Annotated[
+        Literal["both", "member", "ops"],
+        Option(help="For the role in a target account, for the daemon's own role, or for both."),
+    ] = "both",
+    config: o.ConfigFile = None,
+) -> Exit:
+    """Print the least IAM policy for this policy file."""
+    from sg_unblocker.cli.iam_policy import show_iam_policy
+
+    return show_iam_policy(config, read_only=read_only, role=role)
 
 
 @app.command()
