@@ -13,7 +13,11 @@ from botocore.httpsession import URLLib3Session
 
 from sg_unblocker.sandbox import ManualClock, Sandbox
 from sg_unblocker.sandbox.transport import dummy_environment
+from tests.deploy.iam import held_to_iam_policy
 from tests.support import Tool
+
+
+pytest.register_assert_rewrite("tests.proofs.world")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -58,7 +62,8 @@ def net(aws):
 
 @pytest.fixture
 def tool(aws, tmp_path, monkeypatch):
-    return Tool(aws, tmp_path, monkeypatch)
+    with held_to_iam_policy(Tool(aws, tmp_path, monkeypatch), monkeypatch) as tool:
+        yield tool
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def read_queue(
 ) -> int:
     """Handles one batch, and returns its size. A message is deleted only once it is stored."""
     with translated("sqs", "ReceiveMessage"):
-        sqs = engine.aws.home_client("sqs", _region_of(url))
+        sqs = engine.aws.home_client("sqs", region_of(url))
         reply = sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, WaitTimeSeconds=wait)
     messages = reply.get("Messages", [])
     for message in messages:
@@ -60,6 +60,6 @@ def read_queue(
     return len(messages)
 
 
-def _region_of(url: str) -> str | None:
+def region_of(url: str) -> str | None:
     labels = (urlsplit(url).hostname or "").split(".")
     return labels[1] if labels[0] == "sqs" and len(labels) > 2 else None

@@ -1,0 +1,116 @@
+"""The least IAM policy for a policy file, from the actions that each part declares."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+from urllib.parse import urlsplit
+
+from sg_unblocker.aws.reader import READ_VERBS, Json
+from sg_unblocker.config.schema import Config, Targets
+from sg_unblocker.daemon.notify import NOTIFY_ACTIONS
+from sg_unblocker.engine.apply import WRITE_ACTIONS
+from sg_unblocker.engine.estate import ORGANIZATION_ACTIONS
+from sg_unblocker.engine.inspect import READ_ACTIONS
+from sg_unblocker.holders import actions as holders
+from sg_unblocker.model import tags
+from sg_unblocker.state import dynamodb
+from sg_unblocker.triggers import feeds
+
+Role = Literal["both", "member", "ops"]
+
+# A role acts only within its own partition, so one wildcard serves them all.
+GROUPS = "arn:*:ec2:*:*:security-group/*"
+RULES = "arn:*:ec2:*:*:security-group-rule/*"
+
+TAG_ACTIONS = ("ec2:CreateTags", "ec2:DeleteTags")
+DOCTOR_QUEUE_ACTION = "sqs:GetQueueAttributes"
+
+# A managed policy holds 6,144 characters, and the other statements can take 4,500.
+ROOM_FOR_ROLES = 1500
+
+
+def iam_policy(config: Config, *, read_only: bool = False, role: Role = "both") -> Json:
+    """`member` is what a target account grants, and `ops` what the daemon needs at home."""
+    statements = []
+    if role != "ops":
+        statements.append(_allow("Inspect", read_actions(config)))
+        if not read_only:
+            statements.extend(_writes(config))
+    if role != "member":
+        statements.extend(_plumbing(config))
+    return {"Version": "2012-10-17", "Statement": statements}
+
+
+def read_actions(config: Config) -> set[str]:
+    """All kinds of holder are read, also those that may not be edited: unknown is not clear."""
+    actions = {*READ_ACTIONS, *holders.read_actions()}
+    if polls_trail(config):
+        actions.update(feeds.TRAIL_ACTIONS)
+    if "all" in config.targets.regions:
+        actions.add("ec2:DescribeRegions")
+    return actions
+
+
+def write_actions(config: Config) -> set[str]:
+    return {a for a in _edit_actions(config) if not a.partition(":")[2].startswith(READ_VERBS)}
+
+
+def polls_trail(config: Config) -> bool:
+    return config.triggers.stalled.enabled and not config.triggers.stalled.queue_url
+
+
+def _edit_actions(config: Config) -> set[str]:
+    return {*WRITE_ACTIONS, *holders.write_actions(config.daemon.holders)}
+
+
+def _writes(config: Config) -> Iterator[Json]:
+    # No condition fits these. A job edits groups and resources that carry no tag of ours,
+    # and undoing it puts back whatever rules and groups they had.
+    yield _allow("FreeDeleteAndUndo", _edit_actions(config) - read_actions(config) - {*TAG_ACTIONS})
+    # `restore` gives a group and its rules the tags that they had, whatever those were.
+    at_birth = {"StringEquals": {"ec2:CreateAction": "CreateSecurityGroup"}}
+    yield _allow("TagNewGroups", ["ec2:CreateTags"], [GROUPS], at_birth)
+    yield _allow("TagRules", ["ec2:CreateTags"], [RULES])
+    only_marks = {
+        "ForAllValues:StringLike": {"aws:TagKeys": [tags.BATCH, f"{tags.MARK}*"]},
+        # DeleteTags with no keys removes every tag, and ForAllValues would let it through.
+        "Null": {"aws:TagKeys": "false"},
+    }
+    yield _allow("MarkGroups", TAG_ACTIONS, [GROUPS], only_marks)
+
+
+def _plumbing(config: Config) -> Iterator[Json]:
+    targets, stalled = config.targets, config.triggers.stalled
+    # AWS allows this to everyone. It is here because a policy may not be empty.
+    yield _allow("Identify", ["sts:GetCallerIdentity"])
+    named = (*targets.accounts, *targets.exclude, *targets.enforce)
+    if any(name != "all" and not name.isdigit() for name in named):
+        yield _allow("ListAccounts", ORGANIZATION_ACTIONS)
+    if targets.accounts:
+        yield _allow("EnterAccounts", ["sts:AssumeRole"], _roles(targets))
+    if table := config.state.dynamodb_table:
+        yield _allow("Store", dynamodb.ACTIONS, [f"arn:*:dynamodb:*:*:table/{table}"])
+    if stalled.enabled and stalled.queue_url:
+        actions = (*feeds.QUEUE_ACTIONS, DOCTOR_QUEUE_ACTION)
+        yield _allow("Queue", actions, [_queue_arn(stalled.queue_url)])
+    if topic := config.notify.sns_topic:
+        yield _allow("Notify", NOTIFY_ACTIONS, [topic])
+
+
+def _roles(targets: Targets) -> list[str]:
+    arns = [f"arn:*:iam::{name}:role/{targets.role_name}" for name in sorted({*targets.accounts})]
+    listable = all(name.isdigit() for name in targets.accounts)
+    if listable and len(repr(arns)) <= ROOM_FOR_ROLES:
+        return arns
+    return [f"arn:*:iam::*:role/{targets.role_name}"]
+
+
+def _queue_arn(url: str) -> str:
+    owner, _, name = urlsplit(url).path.strip("/").rpartition("/")
+    return f"arn:*:sqs:{feeds.region_of(url) or '*'}:{owner.rpartition('/')[2] or '*'}:{name}"
+
+
+def _allow(
+    sid: str, actions: Iterable[str], resources: Iterable[str] = ("*",), when: Json | None = None
+) -> Json:
+    statement = {"Sid": sid, "Effect": "Allow", "Action": sorted(actions), "Resource": [*resources]}
+    return {**statement, "Condition": when} if when else statement
