@@ -154,8 +154,9 @@ def audit(
         ),
     ] = None,
     format: Annotated[
-        Literal["table", "json", "csv", "html"], Option(help="How to write the report.")
-    ] = "table",
+        Literal["table", "json", "csv", "html"] | None,
+        Option(help="How to write the report. Default: by the suffix of --output, or table."),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout.")
     ] = None,

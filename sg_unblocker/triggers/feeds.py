@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 
 from sg_unblocker.aws.errors import translated
 from sg_unblocker.aws.reader import Reader
+from sg_unblocker.aws.session import Aws
 from sg_unblocker.engine.context import Engine
+from sg_unblocker.model.job import Attempt
 from sg_unblocker.model.network import Target
 from sg_unblocker.triggers import events
 
@@ -16,17 +18,21 @@ QUEUE_ACTIONS = ("sqs:DeleteMessage", "sqs:ReceiveMessage")
 LONG_POLL = 20
 
 
-def poll_trail(engine: Engine, target: Target) -> None:
-    """Records show up late and out of order, so each poll covers all that could still count."""
-    since = engine.now() - engine.config.triggers.stalled.max_age
-    records = Reader(engine.aws, target).every(
+def read_trail(aws: Aws, target: Target, since: float) -> list[Attempt]:
+    records = Reader(aws, target).every(
         "cloudtrail",
         "LookupEvents",
         "Events[].CloudTrailEvent",
         LookupAttributes=[{"AttributeKey": "EventName", "AttributeValue": "DeleteSecurityGroup"}],
         StartTime=datetime.fromtimestamp(since, UTC),
     )
-    attempts = [a for a in map(events.from_record, records) if a and a.target == target]
+    return [a for a in map(events.from_record, records) if a and a.target == target]
+
+
+def poll_trail(engine: Engine, target: Target) -> None:
+    """Records show up late and out of order, so each poll covers all that could still count."""
+    since = engine.now() - engine.config.triggers.stalled.max_age
+    attempts = read_trail(engine.aws, target, since)
     stored = {a.event_id for a in engine.store.attempts(target, since)} if attempts else set()
     for attempt in attempts:
         if attempt.event_id not in stored:

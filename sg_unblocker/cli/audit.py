@@ -1,0 +1,134 @@
+"""`audit`. It opens no store, so the read-only role is enough."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from io import StringIO
+from os import W_OK, access
+from pathlib import Path
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+from sg_unblocker.audit.survey import Survey
+from sg_unblocker.aws.session import Aws
+from sg_unblocker.cli import terminal
+from sg_unblocker.cli.connect import configured, scope_of
+from sg_unblocker.cli.exits import Exit
+from sg_unblocker.cli.options import Where
+from sg_unblocker.config.schema import StallTrigger
+from sg_unblocker.engine.estate import find_estate
+from sg_unblocker.model.audit import Audit, Filters, Verdict
+from sg_unblocker.model.errors import UnblockerError, UsageError
+from sg_unblocker.model.job import new_id
+from sg_unblocker.model.network import Target
+from sg_unblocker.model.phrases import count
+from sg_unblocker.report.audit_data import audit_csv, audit_json
+from sg_unblocker.report.audit_text import audit_text
+from sg_unblocker.report.lines import BAD
+from sg_unblocker.triggers.feeds import read_trail
+from sg_unblocker.triggers.stalls import find_stalls, oldest_that_counts
+
+FORMAT_BY_SUFFIX = {".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
+
+
+def run_audit(
+    where: Where,
+    vpcs: Sequence[str],
+    verdicts: Sequence[str],
+    format: str | None,
+    output: Path | None,
+) -> Exit:
+    filters = Filters(tuple(dict.fromkeys(vpcs)), tuple(map(_verdict, dict.fromkeys(verdicts))))
+    format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
+    with _replacing(output) if output else nullcontext(sys.stdout) as stream:
+        audit = _survey(where, filters)
+        _write(audit, format, stream)
+    if output:
+        terminal.say(f"Wrote {count(len(audit.findings), 'group')} to {output}.")
+    if audit.gaps and (format != "table" or not stream.isatty()):
+        first, more = audit.gaps[0], len(audit.gaps) - 1
+        rest = f" and {more} more" if more else ""
+        terminal.say(("The audit is incomplete: ", BAD), f"could not read {first.place}{rest}.")
+    return Exit.ERROR if audit.gaps else Exit.DONE
+
+
+def _verdict(word: str) -> Verdict:
+    try:
+        return Verdict(word)
+    except ValueError:
+        raise UsageError(f"--verdict {word!r} is not one of {', '.join(Verdict)}") from None
+
+
+def _survey(where: Where, filters: Filters) -> Audit:
+    config, aws = configured(where)
+    console = Console(stderr=True)
+    columns = (SpinnerColumn(), "Auditing", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+        estate = find_estate(aws, scope_of(where, config))
+        if not estate.targets and not estate.unreachable:
+            raise UsageError("no account is in scope; check targets.accounts and targets.exclude")
+        bar.update(task, total=len(estate.targets))
+        survey = Survey(aws, config, filters, partial(_stalls, aws, config.triggers.stalled))
+        return survey.run(estate, partial(bar.advance, task))
+
+
+def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] | None:
+    if not trigger.enabled:
+        return None
+    now = aws.clock.now()
+    stalls = find_stalls(read_trail(aws, target, oldest_that_counts(trigger, now)), trigger, now)
+    return {s.request.group_id: s.request.asked_by for s in stalls if s.ripe_at <= now}
+
+
+def _write(audit: Audit, format: str, stream: TextIO) -> None:
+    if format == "table":
+        console = Console(file=stream)
+        console.print(audit_text(audit, console.width), crop=False)
+    elif format == "json":
+        print(json.dumps(audit_json(audit), indent=2 if stream.isatty() else None), file=stream)
+    elif format == "csv":
+        stream.write(audit_csv(audit))
+    else:
+        # Only this format pays for importing Jinja.
+        from sg_unblocker.report.audit_html import audit_html
+
+        stream.write(audit_html(audit))
+
+
+@contextmanager
+def _replacing(output: Path) -> Iterator[TextIO]:
+    """Fails at once if the file cannot be written, and replaces it only with a whole report."""
+    with _explained(output, UsageError):
+        path = output.resolve()
+        if path.exists() and not (path.is_file() and access(path, W_OK)):
+            raise UsageError(f"cannot write {output}: it is not a writable file")
+        draft = path.with_name(f".audit-{new_id()}.tmp")
+        draft.touch(exist_ok=False)
+        draft.unlink()
+    report = StringIO()
+    yield report
+    try:
+        with _explained(output, UnblockerError):
+            draft.touch(exist_ok=False)
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.write_text(report.getvalue(), encoding="utf-8", newline="")
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(output: Path, kind: type[UnblockerError]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"cannot write {output}: {error.strerror}") from None

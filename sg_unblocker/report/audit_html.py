@@ -1,0 +1,50 @@
+"""An audit as one HTML file that asks nothing of the network."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from sg_unblocker.model import phrases
+from sg_unblocker.model.audit import Audit
+from sg_unblocker.model.clock import timestamp
+from sg_unblocker.report import audit_picture, audit_words
+from sg_unblocker.report.safe import printable
+
+
+def audit_html(audit: Audit) -> str:
+    templates = Environment(
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(words=audit_words, phrases=phrases, drawing=audit_picture)
+    style, script = _asset("audit.css"), _asset("audit.js")
+    return templates.from_string(_asset("audit.html.j2")).render(
+        audit=audit,
+        taken_at=timestamp(audit.taken_at),
+        checked=sorted({source for f in audit.findings for source in f.plan.checked}),
+        group_row=vars(templates.from_string(_asset("audit_group.html.j2")).module)["group_row"],
+        style=Markup(style),
+        script=Markup(script),
+        # Only our own style and script may apply, and nothing may be fetched.
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'",
+    )
+
+
+def _asset(name: str) -> str:
+    return files("sg_unblocker.report").joinpath(name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+def _as_text(value: object) -> object:
+    """Escaping leaves control characters alone, and one of them can turn a name backwards."""
+    return value if isinstance(value, Markup) else printable(str(value))

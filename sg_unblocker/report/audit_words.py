@@ -1,0 +1,79 @@
+"""An audit in words, the same in the table, the spreadsheet and the page."""
+
+from collections import Counter
+
+from rich.cells import cell_len, set_cell_size
+
+from sg_unblocker.model.audit import Audit, Finding, Verdict
+from sg_unblocker.model.clock import duration
+from sg_unblocker.model.phrases import count
+from sg_unblocker.report.safe import printable
+
+MEANINGS = {
+    Verdict.UNUSED: "Nothing holds it or names it",
+    Verdict.RULES_OR_LEFTOVERS: "Held, but by nothing that carries traffic",
+    Verdict.LATENT_ONLY: "Named by something that a delete would break",
+    Verdict.LIVE: "On a resource that may carry traffic",
+    Verdict.PROTECTED: "The policy forbids deleting it",
+    Verdict.DEFAULT: "A VPC's own group, which goes with the VPC",
+    Verdict.UNKNOWN: "A scan failed, so it may be in use",
+}
+
+
+def scope(audit: Audit) -> str:
+    if len(audit.targets) == 1:
+        return str(audit.targets[0])
+    accounts = {target.account for target in audit.targets}
+    regions = {target.region for target in audit.targets}
+    return f"{count(len(accounts), 'account')} and {count(len(regions), 'region')}"
+
+
+def filters(audit: Audit) -> str:
+    given = {"--vpc": audit.filters.vpcs, "--verdict": audit.filters.verdicts}
+    return " ".join(f"{option} {value}" for option, values in given.items() for value in values)
+
+
+def held_by(finding: Finding) -> str:
+    held = finding.held
+    kinds = Counter(holder.kind for holder in held.holders)
+    others = {"rule": held.rules, "association": held.associations, "latent reference": held.latent}
+    return ", ".join(
+        [f"{number} {kind}" for kind, number in sorted(kinds.items())]
+        + [count(len(items), noun) for noun, items in others.items() if items]
+    )
+
+
+def outcome(finding: Finding) -> str:
+    """What `delete` would do."""
+    if finding.in_progress:
+        return "in progress"
+    if finding.held.refusals:
+        return "refused"
+    return "cuts traffic" if finding.plan.traffic else "proceeds"
+
+
+def resources_cut(finding: Finding) -> int:
+    return sum(len(change.members) for change in finding.plan.traffic)
+
+
+def flags(finding: Finding) -> list[str]:
+    raised = {
+        "tagged": finding.tagged,
+        "stalled": finding.stalled_by,
+        "placeholder": finding.group.is_placeholder,
+        "cycle": finding.cycle,
+    }
+    return [flag for flag, present in raised.items() if present]
+
+
+def placeholder_age(finding: Finding, now: float) -> str:
+    if finding.placeholder_since is None:
+        return "an unknown time"
+    age = now - finding.placeholder_since
+    unit = 3600 if age > 86400 else 60 if age > 60 else 1
+    return duration(age // unit * unit)
+
+
+def clipped(text: str, room: int) -> str:
+    text = printable(text)
+    return text if cell_len(text) <= room else set_cell_size(text, room - 1) + "…"
