@@ -1,0 +1,165 @@
+"""What `doctor` checks. It changes no target account, and takes no message off the queue."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+from uuid import uuid4
+
+from sg_unblocker.aws.errors import AwsError, translated
+from sg_unblocker.aws.reader import Reader, in_parallel
+from sg_unblocker.aws.session import Aws
+from sg_unblocker.config.schema import Config, Targets
+from sg_unblocker.daemon import permissions
+from sg_unblocker.daemon.probes import Answer, probe_reads, probe_writes
+from sg_unblocker.engine.estate import find_estate
+from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
+from sg_unblocker.model.network import Target
+from sg_unblocker.state.opening import open_store
+from sg_unblocker.triggers import feeds
+
+GRANT_AT_HOME = "grant the caller what `sg-unblocker iam-policy --role ops` prints"
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "note", "warn", "FAIL"]
+    subject: str
+    text: str
+    fix: str = ""
+
+
+def check_up(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
+    try:
+        yield Finding("ok", "credentials", f"{aws.principal}, in {aws.home_region}")
+    except UsageError:
+        raise
+    except UnblockerError as error:
+        fix = "sign in until `aws sts get-caller-identity` works with the same settings"
+        yield Finding("FAIL", "credentials", str(error), fix)
+        return
+    yield _store(aws, config)
+    yield _feed(aws, config)
+    if config.notify.sns_topic or config.notify.webhook_url:
+        yield Finding("note", "notifications", "not tested, because that would send one")
+    yield from _estate(aws, config, scope)
+
+
+def _store(aws: Aws, config: Config) -> Finding:
+    table = config.state.dynamodb_table
+    try:
+        with closing(open_store(config.state, aws)) as store:
+            store.open_targets()
+            store.first_time(f"doctor {uuid4()}", aws.clock.now(), 1)
+            name = table or config.state.sqlite or "the default SQLite file"
+            return Finding("ok", "store", f"{name} (id {store.id}) can be read and written")
+    except (StoreError, AwsError) as error:
+        fix = "point state.sqlite at a folder that this user can write to, on a local disk"
+        if table:
+            fix = f"create the table in {aws.home_region} (AWS_REGION), and {GRANT_AT_HOME}"
+        return Finding("FAIL", "store", str(error), fix)
+
+
+def _feed(aws: Aws, config: Config) -> Finding:
+    stalled = config.triggers.stalled
+    if not stalled.enabled:
+        return Finding("ok", "stalls", "turned off")
+    if not stalled.queue_url:
+        fix = "for seconds, feed a queue from EventBridge and set triggers.stalled.queue_url"
+        return Finding("warn", "stalls", "CloudTrail is polled, which lags by minutes", fix)
+    depth = "ApproximateNumberOfMessages"
+    try:
+        with translated("sqs", "GetQueueAttributes"):
+            sqs = aws.home_client("sqs", feeds.region_of(stalled.queue_url))
+            reply = sqs.get_queue_attributes(QueueUrl=stalled.queue_url, AttributeNames=[depth])
+    except AwsError as error:
+        fix = GRANT_AT_HOME if error.denied else "correct triggers.stalled.queue_url"
+        return Finding("FAIL", "queue", str(error), fix)
+    waiting = reply["Attributes"][depth]
+    return Finding("ok", "queue", f"it exists, with {waiting} waiting; receiving is not tested")
+
+
+def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
+    try:
+        estate = find_estate(aws, scope)
+    except AwsError as error:
+        fix = (
+            "check the OU ids, or list account ids in their place; only the management account "
+            f"or a delegated administrator may list accounts, once you {GRANT_AT_HOME}"
+        )
+        yield Finding("FAIL", "organization", str(error), fix)
+        return
+    for account, cause in sorted(estate.unreachable.items()):
+        fix = _role_fix(aws, config, account) if "sts:" in cause else _grant(config, writes=False)
+        yield Finding("FAIL", account, cause, f"{fix}; or add it to targets.exclude")
+    regions: dict[str, list[Target]] = defaultdict(list)
+    for target in estate.targets:
+        regions[target.account].append(target)
+    if not regions and not estate.unreachable:
+        yield Finding("FAIL", "targets", "there are none", "check targets.accounts and exclude")
+
+    def check(account: str) -> tuple[list[Finding], Mapping[str, Answer]]:
+        writes = account in estate.enforced and not config.daemon.dry_run
+        return _account(aws, config, regions[account], writes=writes)
+
+    untested: set[str] = set()
+    for findings, answers in in_parallel(check, regions, workers=16):
+        yield from findings
+        untested.update(_those(answers, Answer.UNTESTED))
+    if untested:
+        why = "these have no dry run, or need a resource or a service that was not at hand"
+        yield Finding("note", "not tested", f"{why}: {', '.join(sorted(untested))}")
+
+
+def _account(
+    aws: Aws, config: Config, targets: Sequence[Target], *, writes: bool
+) -> tuple[list[Finding], Mapping[str, Answer]]:
+    """Every region must answer. A role is the same in all, so its actions are tested in one."""
+    account = targets[0].account
+    errors = dict(zip(targets, in_parallel(lambda it: _knock(aws, it), targets), strict=True))
+    if refused := next((e for e in errors.values() if e and e.action.startswith("sts:")), None):
+        return [Finding("FAIL", account, str(refused), _role_fix(aws, config, account))], {}
+    fix = f"{_grant(config, writes=writes)}; if an SCP denies the region, leave it out of targets"
+    findings = [Finding("FAIL", str(it), str(error), fix) for it, error in errors.items() if error]
+    readable = [target for target, error in errors.items() if not error]
+    if not readable:
+        return findings, {}
+
+    target = next((it for it in readable if it.region == aws.region), readable[0])
+    answers = probe_reads(aws, target, permissions.read_actions(config))
+    if writes:
+        answers |= probe_writes(aws, target, permissions.write_actions(config))
+    if denied := _those(answers, Answer.DENIED):
+        fix = f"{_grant(config, writes=writes)}; if it has that, look for an SCP or a boundary"
+        findings.append(Finding("FAIL", str(target), f"denied: {', '.join(denied)}", fix))
+    else:
+        mode = "enforced" if writes else "dry run"
+        count = len(_those(answers, Answer.ALLOWED))
+        where = ", ".join(it.region for it in readable)
+        text = f"{mode} in {where}; {count} actions tested in {target.region}"
+        findings.append(Finding("ok", account, text))
+    return findings, answers
+
+
+def _knock(aws: Aws, target: Target) -> AwsError | None:
+    try:
+        Reader(aws, target).get("ec2", "DescribeSecurityGroups", MaxResults=5)
+    except AwsError as error:
+        return error
+    return None
+
+
+def _those(answers: Mapping[str, Answer], wanted: Answer) -> list[str]:
+    return sorted(action for action, answer in answers.items() if answer is wanted)
+
+
+def _grant(config: Config, *, writes: bool) -> str:
+    who = f"the role {config.targets.role_name} (in its own account, the caller)"
+    flag = "" if writes else " --read-only"
+    return f"grant {who} what `sg-unblocker iam-policy --role member{flag}` prints"
+
+
+def _role_fix(aws: Aws, config: Config, account: str) -> str:
+    role = f"arn:{aws.partition}:iam::{account}:role/{config.targets.role_name}"
+    return f"create {role}, have it trust the caller, and check targets.external_id"

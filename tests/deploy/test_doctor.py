@@ -1,0 +1,108 @@
+import pytest
+
+from sg_unblocker.sandbox import ACCOUNT
+from tests.deploy.iam import not_granted
+
+SECOND, THIRD = "222222222222", "333333333333"
+
+
+def lines(result, level):
+    return [line for line in result.out.splitlines() if line.startswith(level)]
+
+
+@pytest.fixture
+def queue(tool, aws):
+    url = aws.client("sqs").create_queue(QueueName="events")["QueueUrl"]
+    tool.policy(triggers={"stalled": {"queue_url": url}})
+    return url
+
+
+def test_a_sound_setup_passes_with_nothing_changed_and_says_what_was_not_tested(tool, aws, net):
+    net.instance([net.group("web")])
+    before = aws.state()
+    result = tool("doctor")
+    assert (result.code, lines(result, "FAIL")) == (0, [])
+    assert (aws.state(), aws.writes) == (before, [])
+    assert f"{ACCOUNT}: enforced in us-east-1" in result.out
+    assert "lags by minutes" in lines(result, "warn")[0]
+    (untested,) = lines(result, "note")
+    assert "lambda:UpdateFunctionConfiguration" in untested
+    assert "lambda:GetFunction," in untested
+    assert "ec2:DeleteSecurityGroup" not in untested
+    assert "ec2:ModifyNetworkInterfaceAttribute" not in untested
+
+
+def test_each_denied_read_and_write_is_named_with_the_fix(tool, aws, net):
+    aws.deny("lambda:ListFunctions")
+    aws.deny("RevokeSecurityGroupIngress")
+    result = tool("doctor")
+    assert result.code == 1
+    assert "denied: ec2:RevokeSecurityGroupIngress, lambda:ListFunctions\n" in result.out
+    assert "`sg-unblocker iam-policy --role member` prints" in result.out
+
+
+def test_a_dry_run_needs_only_the_read_only_policy(tool, aws, net):
+    tool.policy(daemon={"dry_run": True})
+    assert f"{ACCOUNT}: dry run" in tool("doctor").out
+    assert not_granted(aws.calls, tool("iam-policy", "--read-only").json) == []
+
+
+def test_a_missing_role_and_a_denied_region_do_not_hide_the_other_targets(tool, aws):
+    regions = ["us-east-1", "eu-west-1"]
+    tool.policy(targets={"accounts": [SECOND, THIRD], "enforce": [THIRD], "regions": regions})
+    aws.deny_role(THIRD)
+    aws.deny_region("eu-west-1")
+    result = tool("doctor")
+    assert result.code == 1
+    region, role = lines(result, "FAIL")
+    assert SECOND in region and "eu-west-1" in region
+    assert f"{THIRD}: AWS denied sts:AssumeRole" in role
+    assert f"create arn:aws:iam::{THIRD}:role/sg-unblocker" in result.out
+    assert f"ok    {SECOND}: dry run in us-east-1;" in result.out
+
+
+def test_the_queue_keeps_its_messages(tool, aws, queue):
+    aws.client("sqs").send_message(QueueUrl=queue, MessageBody="{}")
+    result = tool("doctor")
+    assert "queue: it exists, with 1 waiting" in result.out
+    assert [call.action for call in aws.calls if call.service == "sqs"] == ["GetQueueAttributes"]
+    assert not lines(result, "warn")
+
+
+def test_a_missing_table_queue_and_organization_are_all_reported_in_one_run(tool, aws, queue):
+    aws.client("sqs").delete_queue(QueueUrl=queue)
+    aws.deny("organizations:*")
+    aws.fail("dynamodb:*", "ResourceNotFoundException", times=None)
+    tool.policy(state={"sqlite": None, "dynamodb_table": "jobs"})
+    tool.policy(targets={"accounts": "organization"})
+    result = tool("doctor")
+    assert result.code == 1
+    assert [line.split()[1] for line in lines(result, "FAIL")] == [
+        "store:",
+        "queue:",
+        "organization:",
+    ]
+    assert len(lines(result, "      fix: ")) == 3
+
+
+def test_a_damaged_store_and_an_empty_scope_fail(tool):
+    (tool.folder / "state.db").write_text("this is not a database" * 20)
+    tool.policy(targets={"exclude": [ACCOUNT]})
+    result = tool("doctor")
+    assert result.code == 1
+    assert [line.split()[1] for line in lines(result, "FAIL")] == ["store:", "targets:"]
+
+
+def test_bad_credentials_end_the_checks(tool, aws):
+    aws.fail("GetCallerIdentity", "ExpiredToken", times=None)
+    result = tool("doctor")
+    assert result.code == 1
+    assert "credentials: sts:GetCallerIdentity failed: ExpiredToken" in lines(result, "FAIL")[0]
+    assert {call.service for call in aws.calls} == {"sts"}
+
+
+def test_a_bad_policy_file_is_bad_usage(tool, aws):
+    tool.policy(daemon={"dryrun": True})
+    result = tool("doctor")
+    assert (result.code, aws.calls) == (2, [])
+    assert "did you mean dry_run?" in result.err
