@@ -16,6 +16,8 @@ TRAIL_ACTIONS = ("cloudtrail:LookupEvents",)
 QUEUE_ACTIONS = ("sqs:DeleteMessage", "sqs:ReceiveMessage")
 
 LONG_POLL = 20
+# A record from further in the future than clocks can differ would count long after it came.
+CLOCK_SKEW = 300.0
 
 
 def read_trail(aws: Aws, target: Target, since: float) -> list[Attempt]:
@@ -26,7 +28,7 @@ def read_trail(aws: Aws, target: Target, since: float) -> list[Attempt]:
         LookupAttributes=[{"AttributeKey": "EventName", "AttributeValue": "DeleteSecurityGroup"}],
         StartTime=datetime.fromtimestamp(since, UTC),
     )
-    return [a for a in map(events.from_record, records) if a and a.target == target]
+    return [a for a in map(events.from_record, records) if a and _counts(aws, a, [target])]
 
 
 def poll_trail(engine: Engine, target: Target) -> None:
@@ -53,7 +55,7 @@ def read_queue(
     messages = reply.get("Messages", [])
     for message in messages:
         attempt = events.from_envelope(message["Body"])
-        if attempt and attempt.target in targets:
+        if attempt and _counts(engine.aws, attempt, targets):
             engine.store.add_attempt(attempt)
             wake(attempt.target)
     if messages:
@@ -64,6 +66,10 @@ def read_queue(
         with translated("sqs", "DeleteMessage"):
             sqs.delete_message_batch(QueueUrl=url, Entries=handles)
     return len(messages)
+
+
+def _counts(aws: Aws, attempt: Attempt, targets: Container[Target]) -> bool:
+    return attempt.target in targets and attempt.at <= aws.clock.now() + CLOCK_SKEW
 
 
 def region_of(url: str) -> str | None:
