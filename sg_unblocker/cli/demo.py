@@ -3,18 +3,21 @@
 import importlib.util
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.terminal import show
 from sg_unblocker.model.errors import UnblockerError
+from sg_unblocker.model.tags import PLACEHOLDER_NAME
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, Lines, Part
 
 if TYPE_CHECKING:
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
 POLICY = """\
 daemon: {dry_run: false, interval: 1s, listen: null}
 triggers:
-  tag: {grace: 2s, soak: 1s}
+  tag: {grace: 1s, soak: 1s}
 state: {sqlite: state.db}
 """
 DELETE_TAG = "sg-unblocker:delete"
@@ -38,15 +41,18 @@ def run_demo(*, serve: bool) -> Exit:
         )
     from sg_unblocker.sandbox import Sandbox
 
+    # Either signal unwinds the stack, which ends the daemon and removes the folder.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    own_aws = {name for name in os.environ if re.fullmatch(r"AWS_\w+", name, re.ASCII)}
     with Sandbox() as aws, tempfile.TemporaryDirectory(prefix="sg-unblocker-demo-") as folder:
         policy = Path(folder, "policy.yaml")
         policy.write_text(POLICY)
-        aws.delays.lambda_drain, aws.delays.lambda_update, aws.delays.endpoint = 2, 0.5, 0.5
+        aws.delays.lambda_drain, aws.delays.lambda_update, aws.delays.endpoint = 1.2, 0.5, 0.5
         net = aws.network()
         group = _tangle(net)
-        variables = aws.serve() | {"SG_UNBLOCKER_CONFIG": str(policy)}
+        variables = aws.serve() | {"SG_UNBLOCKER_CONFIG": str(policy), "no_proxy": "127.0.0.1"}
         if serve:
-            return _serve(variables)
+            return _serve(variables, own_aws)
         own = {k: v for k, v in os.environ.items() if not k.startswith("SG_UNBLOCKER_")}
         return _perform(aws, net, group, own | variables)
 
@@ -68,18 +74,16 @@ def _tangle(net: "Network") -> str:
     return app
 
 
-def _serve(variables: dict[str, str]) -> Exit:
-    print("# Paste this into another shell. Ctrl-C here ends the sandbox.")
-    print("unset AWS_PROFILE AWS_SESSION_TOKEN")
-    for name, value in variables.items():
-        print(f"export {name}={shlex.quote(value)}")
-    print(
-        "# Then try: sg-unblocker audit; sg-unblocker plan app; sg-unblocker delete app", flush=True
-    )
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    stop.wait()
+def _serve(variables: dict[str, str], own_aws: set[str]) -> Exit:
+    in_the_way = (own_aws | {"AWS_PROFILE", "AWS_SESSION_TOKEN"}) - variables.keys()
+    with suppress(KeyboardInterrupt):
+        print("# Paste this into another shell. Ctrl-C here ends the sandbox.")
+        print("unset", *sorted(in_the_way))
+        for name, value in variables.items():
+            print(f"export {name}={shlex.quote(value)}")
+        print("# Then try: sg-unblocker audit; sg-unblocker plan app; sg-unblocker delete app")
+        sys.stdout.flush()
+        threading.Event().wait()
     return Exit.DONE
 
 
@@ -114,8 +118,8 @@ def _perform(aws: "Sandbox", net: "Network", group: str, environment: dict[str, 
             daemon.terminate()
 
     left = ", ".join(sorted(net.groups()))
-    if net.exists(group):
-        raise UnblockerError(f"the daemon did not delete {group}")
+    if net.exists(group) or PLACEHOLDER_NAME in left:
+        raise UnblockerError(f"the daemon did not finish; still there: {left}")
     _line()
     _line(
         (f"{group} is gone, and so is its placeholder. ", f"bold {GOOD}"), f"Still there: {left}."

@@ -41,6 +41,8 @@ def exits(command: Callable[P, Exit]) -> Callable[P, None]:
         except UnblockerError as error:
             print("error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
             code = Exit.USAGE if isinstance(error, UsageError) else Exit.ERROR
+        # Typer ends quietly on a closed pipe; the interpreter's own last flush would not.
+        sys.stdout.flush()
         raise typer.Exit(code)
 
     return run

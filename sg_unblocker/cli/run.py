@@ -7,22 +7,37 @@ from sg_unblocker.cli.connect import connected, scope_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.options import Where
 from sg_unblocker.daemon.logs import configure_logging
-from sg_unblocker.daemon.service import Daemon
+from sg_unblocker.daemon.service import Daemon, Round
 from sg_unblocker.model.job import Trigger
 from sg_unblocker.report.jobs import outcomes
+from sg_unblocker.report.lines import BAD
 
 
 def run_daemon(where: Where, *, dry_run: bool, once: bool) -> Exit:
     configure_logging()
     with connected(where) as engine:
-        for stop in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(stop, lambda *_: engine.stopping.set())
+
+        def stop(number: int, _frame: object) -> None:
+            # A second signal ends the process at once, which the journal allows for.
+            signal.signal(number, signal.SIG_DFL)
+            engine.stopping.set()
+
+        signal.signal(signal.SIGTERM, stop)
+        signal.signal(signal.SIGINT, stop)
         dry_run = dry_run or engine.config.daemon.dry_run
         daemon = Daemon(engine, scope_of(where, engine.config), dry_run=dry_run)
-        if not once:
-            daemon.run()
-            return Exit.DONE
-        jobs, complete = daemon.run_once()
-        terminal.show(outcomes(jobs))
-        asked_for = (job for job in jobs if job.request.trigger is not Trigger.CLEANUP)
-        return exit_for(asked_for) if complete else Exit.ERROR
+        if once:
+            return _report(daemon.run_once())
+        daemon.run()
+        return Exit.DONE
+
+
+def _report(done: Round) -> Exit:
+    lines = outcomes(done.jobs)
+    for flood in done.floods:
+        lines.add((f"{flood.target}: {flood.headline}", BAD))
+    terminal.show(lines)
+    if not done.complete:
+        return Exit.ERROR
+    code = exit_for(job for job in done.jobs if job.request.trigger is not Trigger.CLEANUP)
+    return Exit.REFUSED if done.floods and code is Exit.DONE else code

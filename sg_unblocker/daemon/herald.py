@@ -89,7 +89,8 @@ class Herald(Observer):
                 left = (
                     f"Placeholder {each} stays while it is in use." for each in job.placeholders
                 )
-                return replace(notice, headline=f"{group} is deleted", details=(asked, *left))
+                details = tuple(filter(None, (asked, job.detail, *left)))
+                return replace(notice, headline=f"{group} is deleted", details=details)
             case JobState.REFUSED:
                 return replace(
                     notice,

@@ -74,6 +74,8 @@ class _Channel:
     def finish(self, timeout: float) -> None:
         self._queue.put(None)
         self._thread.join(timeout)
+        if self._thread.is_alive():
+            log.warning("notifications-unsent", channel=self._name, count=self._queue.qsize())
 
     def _work(self) -> None:
         while notice := self._queue.get():

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -19,16 +19,26 @@ from sg_unblocker.daemon.visits import Visitor
 from sg_unblocker.engine.context import SLOWEST_LOOK, Engine
 from sg_unblocker.engine.estate import find_estate
 from sg_unblocker.model.clock import duration
-from sg_unblocker.model.errors import StoreError, UnblockerError
-from sg_unblocker.model.job import Job
+from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
+from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.network import Target
 from sg_unblocker.triggers import feeds
+from sg_unblocker.triggers.notice import Notice
 
 SWEEP_THREADS = 48
 WORK_THREADS = 16
 DISPATCH_EVERY = 0.25
 REFRESH_TARGETS_EVERY = 900.0
 LEAST_SILENCE_ALLOWED = 300.0
+
+
+@dataclass(frozen=True)
+class Round:
+    """What came of one sweep of every target."""
+
+    jobs: list[Job]
+    floods: list[Notice]
+    complete: bool  # Whether everything could be read.
 
 
 class Daemon:
@@ -64,8 +74,7 @@ class Daemon:
                     serving(config.listen, probes, self.herald.metrics.registry)
                 )
                 log.info("listening", host=config.listen[0], port=port)
-            self.find_targets()
-            log.info("started", targets=len(self.stations), dry_run=self._dry_run)
+            self._start()
             stack.callback(self._sweeps.close)
             stack.callback(self._work.close)
             scheduler.start()
@@ -75,39 +84,58 @@ class Daemon:
             self.engine.stopping.wait()
         log.info("stopped")
 
-    def run_once(self) -> tuple[list[Job], bool]:
-        """Returns the jobs that it dealt with, and whether every target could be read."""
+    def run_once(self) -> Round:
         engine = self.engine
-        self.find_targets()
-        while self._queue_url and feeds.read_queue(
-            engine, self._queue_url, self.stations, lambda _: None, 1
-        ):
-            pass
-        stations = list(self.stations.values())
-        job_ids = in_parallel(self._see_through, stations, SWEEP_THREADS)
-        self.herald.notifier.flush()
+        with ExitStack() as stack:
+            stack.callback(self.herald.notifier.flush)
+            self._start()
+            heard = self._queue_url is None or self._empty_queue(self._queue_url)
+            stations = list(self.stations.values())
+            job_ids = in_parallel(self._see_through, stations, SWEEP_THREADS)
         jobs = (engine.store.job(job_id) for ids in job_ids for job_id in sorted(ids))
-        failed = any(station.error or station.visitor.blind for station in stations)
-        return list(filter(None, jobs)), self._all_reachable and not failed
+        failed = any(s.error or s.shut_out or s.visitor.blind for s in stations)
+        return Round(
+            jobs=list(filter(None, jobs)),
+            floods=[station.visitor.flood for station in stations if station.visitor.flood],
+            complete=heard and self._all_reachable and not failed,
+        )
+
+    def _start(self) -> None:
+        self.find_targets()
+        if not self.stations and self._all_reachable:
+            raise UsageError("no account is left to work in; check `targets` in the policy file")
+        log.info("started", targets=len(self.stations), dry_run=self._dry_run)
+
+    def _empty_queue(self, url: str) -> bool:
+        try:
+            while feeds.read_queue(self.engine, url, self.stations, lambda _: None, wait=1):
+                pass
+        except UnblockerError as error:
+            self.herald.failed("queue", error)
+            return False
+        return True
 
     def _see_through(self, station: Station) -> set[str]:
         engine = self.engine
-        station.visit(sweep=True)
+        # A drain has no timeout of its own, and a scheduled run must end.
+        deadline = engine.now() + engine.config.policy.timeout
+        station.sweep()
         job_ids = set(station.visitor.jobs_seen)
         while station.due is not None and not (station.error or engine.stopping.is_set()):
-            if not station.shut_out and not self._has_work(station.visitor):
+            if not station.shut_out and not self._has_work(station.visitor, deadline):
                 break
             engine.aws.clock.sleep(max(0.0, station.due - engine.now()))
             station.visit()
             job_ids |= station.visitor.jobs_seen
         return job_ids
 
-    def _has_work(self, visitor: Visitor) -> bool:
+    def _has_work(self, visitor: Visitor, deadline: float) -> bool:
         """A grace period or a soak is for the next run to look at."""
         now = self.engine.now()
         return not visitor.dry_run and any(
-            job.id in visitor.jobs_seen and job.state.open and not job.resting(now)
+            not job.resting(now) and (job.state is not JobState.DRAINING or now < deadline)
             for job in self.engine.store.tracked(visitor.target)
+            if job.state.open and job.id in visitor.jobs_seen
         )
 
     def find_targets(self) -> None:
@@ -118,8 +146,9 @@ class Daemon:
         # An account that cannot be listed just now keeps its stations, for their open jobs.
         stations = {t: s for t, s in self.stations.items() if t.account in estate.unreachable}
         for target in estate.targets:
-            new = Station(Visitor(self.engine, self.herald, target, dry_run=True))
-            stations[target] = self.stations.get(target, new)
+            stations[target] = self.stations.get(target) or Station(
+                Visitor(self.engine, self.herald, target, dry_run=True)
+            )
         for target, station in stations.items():
             station.visitor.dry_run = self._dry_run or target.account not in estate.enforced
         self.stations = stations
@@ -132,6 +161,10 @@ class Daemon:
     def sweep(self) -> None:
         if self._sweeps.idle:
             self.herald.last_sign_of_life = self.engine.now()
+        if not self.unhealthy():
+            # An idle daemon logs nothing else, and deploy/terraform alarms on this line.
+            failing = sum(bool(station.error) for station in self.stations.values())
+            log.info("sweeping", targets=len(self.stations), failing=failing)
         for station in self.stations.values():
             self._sweeps.offer(station)
 

@@ -22,6 +22,7 @@ class Station:
         self._engine = visitor.engine
         self._failures = 0
         self._resting_until = 0.0
+        self._swept = False
         self._sweep_owed = False
         self._visiting = threading.Lock()
         self._scheduling = threading.Lock()
@@ -40,9 +41,15 @@ class Station:
             ours = engine.store.first_time(f"sweep {self.visitor.target}", now, interval)
         except StoreError as error:
             self._failed(error)
-        else:
-            if ours:
-                self.visit(sweep=True)
+            return
+        # The claim may be that of the process before this one. And only a sweep clears an error.
+        if ours or not self._swept or self.error:
+            self.sweep()
+
+    def sweep(self) -> None:
+        self._swept = True
+        self.visitor.poll()
+        self.visit(sweep=True)
 
     def visit(self, *, sweep: bool = False) -> None:
         with self._visiting:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sg_unblocker.aws import ec2
-from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.daemon.herald import Herald
 from sg_unblocker.engine.context import Engine, Pass
@@ -12,10 +11,12 @@ from sg_unblocker.engine.reconcile import reconcile
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model import tags
 from sg_unblocker.model.job import Job, JobState, Trigger
-from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.network import Target
+from sg_unblocker.report.jobs import command
 from sg_unblocker.triggers import feeds
 from sg_unblocker.triggers.cleanup import cleanup_proposals
 from sg_unblocker.triggers.history import proposal
+from sg_unblocker.triggers.notice import Notice
 from sg_unblocker.triggers.stalls import Stall, find_stalls, oldest_that_counts
 from sg_unblocker.triggers.tagged import tag_proposals
 
@@ -32,70 +33,72 @@ class Visitor:
     target: Target
     dry_run: bool
     jobs_seen: set[str] = field(default_factory=set)  # In the last visit.
-    blind: bool = False  # Whether the last sweep could not read CloudTrail.
+    blind: bool = False  # Whether the last poll could not read CloudTrail.
+    flood: Notice | None = None  # Why the last sweep started no tagged group.
     # When each stalled group was last weighed. Its caller retries every few seconds.
     _weighed: dict[str, float] = field(default_factory=dict)
+
+    def poll(self) -> None:
+        """It only adds attempts to the store, so it needs no lease and may overlap a visit."""
+        trigger = self.engine.config.triggers.stalled
+        if not trigger.enabled or trigger.queue_url:
+            return
+        self.blind = False
+        try:
+            feeds.poll_trail(self.engine, self.target)
+        except Exception as error:
+            self.blind = True
+            self.herald.failed("cloudtrail", error, target=str(self.target))
 
     def visit(self, *, sweep: bool) -> float | None:
         """Returns when to come back before the next sweep, if at all."""
         engine = self.engine
-        flagged = self._sweep() if sweep else None
-        stalls = self._stalls()
-        ripe = [stall for stall in stalls if stall.ripe_at <= engine.now()]
-        tracked = engine.store.tracked(self.target)
-        self.jobs_seen = {job.id for job in tracked if job.state.open and self._is_mine(job)}
-        if sweep and not flagged:
-            self._count_placeholders(0)
-        if flagged or ripe or (sweep and tracked) or self.jobs_seen:
-            with engine.leased(self.target) as turn:
-                proposals = self._from_sweep(turn, flagged) if flagged is not None else {}
-                proposals = self._from_stalls(ripe) | proposals
-                self.jobs_seen |= {job.id for job in proposals.values()}
-                reconcile(
-                    turn,
-                    lambda job: job.id in self.jobs_seen or self._is_mine(job),
-                    proposals=list(proposals.values()),
-                    dry_run=self.dry_run,
-                )
+        # Triggers too are read under the lease, or another replica's pass could outdate them.
+        with engine.leased(self.target) as turn:
             tracked = engine.store.tracked(self.target)
+            self.jobs_seen = {job.id for job in tracked if job.state.open and self._takes(job)}
+            swept = self._sweep(turn, tracked) if sweep else {}
+            stalls = self._stalls()
+            ripe = [stall for stall in stalls if stall.ripe_at <= engine.now()]
+            proposals = list((self._from_stalls(ripe) | swept).values())
+            self.jobs_seen |= {job.id for job in proposals}
+            if self.jobs_seen:
+                reconcile(turn, self._has_seen, proposals=proposals, dry_run=self.dry_run)
+                tracked = engine.store.tracked(self.target)
         self._weighed |= {stall.request.group_id: engine.now() for stall in ripe}
-        mine = (job for job in tracked if job.state.open and job.id in self.jobs_seen)
+        mine = (job for job in tracked if job.state.open and self._has_seen(job))
         dues = [] if self.dry_run else [job.due for job in mine]
         return min([*dues, *(stall.ripe_at for stall in stalls if stall not in ripe)], default=None)
 
-    def _is_mine(self, job: Job) -> bool:
+    def _has_seen(self, job: Job) -> bool:
+        return job.id in self.jobs_seen
+
+    def _takes(self, job: Job) -> bool:
         if job.request.trigger is not Trigger.CLI:
             return True
-        if job.id not in self.jobs_seen and self.engine.now() - job.due < ABANDONED_AFTER:
+        if not self._has_seen(job) and self.engine.now() - job.due < ABANDONED_AFTER:
             return False
         kinds = {key.partition(":")[0] for key in job.consent or ()} & KINDS.keys()
-        return job.state is JobState.DRAINING or kinds <= set(self.engine.config.daemon.holders)
+        foreign = kinds - set(self.engine.config.daemon.holders)
+        if foreign and job.state is not JobState.DRAINING:
+            self.herald.announce_once(_abandoned(job, foreign))
+            return False
+        return True
 
-    def _sweep(self) -> list[Group]:
-        """An idle target costs this one EC2 read, and one more if CloudTrail is polled."""
-        triggers = self.engine.config.triggers
-        keys = [triggers.tag.key, tags.PLACEHOLDER]
-        flagged = ec2.groups(Reader(self.engine.aws, self.target), "tag-key", keys)
-        self.blind = False
-        if triggers.stalled.enabled and not triggers.stalled.queue_url:
-            try:
-                feeds.poll_trail(self.engine, self.target)
-            except AwsError as error:
-                self.blind = True
-                self.herald.failed("cloudtrail", error, target=str(self.target))
+    def _sweep(self, turn: Pass, tracked: Sequence[Job]) -> dict[str, Job]:
+        """Proposals by group id. An idle target costs this one read."""
+        keys = [self.engine.config.triggers.tag.key, tags.PLACEHOLDER]
+        listed = ec2.groups(Reader(self.engine.aws, self.target), "tag-key", keys)
         # A group that another account shares with this one is that account's to deal with.
-        return [group for group in flagged if group.owner == self.target.account]
-
-    def _from_sweep(self, turn: Pass, flagged: Sequence[Group]) -> dict[str, Job]:
-        tagged, notices = tag_proposals(turn, flagged, dry_run=self.dry_run)
-        cleanup = cleanup_proposals(turn, flagged, dry_run=self.dry_run)
-        self._count_placeholders(cleanup.in_use)
-        for notice in (*notices, *cleanup.notices):
+        flagged = [group for group in listed if group.owner == self.target.account]
+        tagged = tag_proposals(turn, flagged, tracked, dry_run=self.dry_run)
+        cleanup = cleanup_proposals(turn, flagged, tracked, dry_run=self.dry_run)
+        self.flood = tagged.flood
+        in_use = self.herald.metrics.placeholders
+        in_use.labels(self.target.account, self.target.region).set(cleanup.in_use)
+        for notice in filter(None, (*tagged.notices, tagged.flood, *cleanup.notices)):
             self.herald.announce_once(notice)
-        return {job.group.id: job for job in (*tagged, *cleanup.proposals)}
-
-    def _count_placeholders(self, count: int) -> None:
-        self.herald.metrics.placeholders.labels(self.target.account, self.target.region).set(count)
+        return {job.group.id: job for job in (*tagged.proposals, *cleanup.proposals)}
 
     def _stalls(self) -> list[Stall]:
         config, now = self.engine.config, self.engine.now()
@@ -118,3 +121,18 @@ class Visitor:
             if not group.is_placeholder
         )
         return {job.group.id: job for job in jobs if job}
+
+
+def _abandoned(job: Job, kinds: set[str]) -> Notice:
+    return Notice(
+        "job-abandoned",
+        job.target,
+        job.group.id,
+        f"The job on {job.group} was left unfinished, and the daemon may not take it over",
+        (
+            f"Asked by: {job.request.asked_by}",
+            f"daemon.holders does not list {', '.join(sorted(kinds))}.",
+            f"To finish it: {command('delete', job)}",
+        ),
+        f"To undo: {command('restore', job)}",
+    )

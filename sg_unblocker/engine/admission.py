@@ -32,6 +32,11 @@ def confirmed(engine: Engine, plan: Plan, batch: str) -> list[Job]:
 
 def admit(engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool) -> list[Job]:
     """Moves on proposals and jobs whose grace is over. Returns those that start now."""
+    # The next sweep announces these again, if the policy still wants them.
+    outdated = [job for job in jobs if _outdated(engine, job)]
+    if outdated:
+        engine.save((j, replace(j, state=JobState.CANCELLED, tagged=False)) for j in outdated)
+        jobs = [job for job in jobs if not _outdated(engine, job)]
     if not jobs:
         return []
     now, batch = engine.now(), new_id()
@@ -43,14 +48,15 @@ def admit(engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool
     changes = []
     for old, job in zip(jobs, _announced(engine, jobs, plan), strict=True):
         trigger = job.request.trigger
-        covered = old.state is JobState.GRACE and _covers(old.consent, job.consent)
+        served = old.state is JobState.GRACE and old.tagged and _covers(old.consent, job.consent)
         grace = engine.config.triggers.tag.grace if trigger is Trigger.TAG else 0
         if job.refusals:
             job = replace(job, state=JobState.REFUSED, planned=old.planned)
         elif dry_run:
             job = replace(job, state=JobState.DRY_RUN)
-        elif grace and not covered:
-            # Whoever owns a holder that was not announced has had no chance to object.
+        elif grace and not served:
+            # It starts again if the tag was gone meanwhile, or if a holder was not announced:
+            # that holder's owner has had no chance to object.
             job = replace(job, state=JobState.GRACE, not_before=now + grace, due=now + grace)
         elif trigger in LIMITED and room <= 0:
             job = _held_back(engine, job)
@@ -60,6 +66,13 @@ def admit(engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool
         is_new = old.consent is None
         changes.append((None if is_new else old, job))
     return [job for job in engine.save(changes) if job.state is JobState.WORKING]
+
+
+def _outdated(engine: Engine, job: Job) -> bool:
+    """Whether the policy has changed its mind during the job's grace period."""
+    trigger = engine.config.triggers.tag
+    agrees = trigger.enabled and job.request.mode == trigger.traffic
+    return job.request.trigger is Trigger.TAG and not agrees
 
 
 def _covers(agreed: frozenset[str] | None, needed: frozenset[str] | None) -> bool:
@@ -89,14 +102,21 @@ def _announced(engine: Engine, jobs: Iterable[Job], plan: Plan) -> list[Job]:
 
 def _started(engine: Engine, job: Job, batch: str) -> Job:
     now = engine.now()
-    return replace(job, state=JobState.WORKING, batch=batch, started=now, progressed=now, due=now)
+    return replace(
+        job, state=JobState.WORKING, batch=batch, started=now, progressed=now, due=now, looks=0
+    )
 
 
 def _held_back(engine: Engine, job: Job) -> Job:
     reason = f"policy.limits.groups_per_hour is {engine.config.policy.limits.groups_per_hour}"
     if job.request.trigger is Trigger.TAG:
-        due = engine.now() + LOOK_AT_LIMIT_EVERY
-        return replace(job, state=JobState.GRACE, due=due, detail=f"held back: {reason}")
+        return replace(
+            job,
+            state=JobState.GRACE,
+            not_before=job.not_before or engine.now(),
+            due=engine.now() + LOOK_AT_LIMIT_EVERY,
+            detail=f"held back: {reason}",
+        )
     # A stall is evidence only while it lasts, so it does not queue.
     refusal = Refusal("the hourly limit", reason, "wait, or raise the limit")
     return replace(job, state=JobState.REFUSED, refusals=(refusal,))

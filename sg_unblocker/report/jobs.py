@@ -15,16 +15,8 @@ Journals = Mapping[str, Sequence[Entry]]
 
 CSV_COLUMNS = (
     *("id", "account", "region", "group_id", "group_name", "vpc_id", "state", "trigger"),
-    *(
-        "asked_by",
-        "mode",
-        "flags",
-        "policy_hash",
-        "created",
-        "updated",
-        "summary",
-        "restore_command",
-    ),
+    *("asked_by", "mode", "flags", "policy_hash", "created", "updated", "summary"),
+    "restore_command",
 )
 
 
@@ -108,8 +100,6 @@ def jobs_in_full(jobs: Sequence[Job], journals: Journals) -> Lines:
                 undo + phrases.describe(entry.step, {}),
                 (f": {entry.error}" if entry.error else "", BAD),
             )
-        for step in () if job.started else job.planned:
-            lines.add(("  planned: ", FAINT), step)
         _aftermath(lines, job)
     return lines
 
@@ -125,6 +115,8 @@ def outcomes(jobs: Sequence[Job]) -> Lines:
 def _aftermath(lines: Lines, job: Job) -> None:
     if why := summary(replace(job, refusals=())):
         lines.add(f"  {why}")
+    for step in job.planned if job.state in (JobState.GRACE, JobState.DRY_RUN) else ():
+        lines.add(("  planned: ", FAINT), step)
     refusal_lines(lines, job.refusals)
     for item in job.not_put_back:
         lines.add(("  not put back: ", NOTICE), item)

@@ -26,10 +26,12 @@ class Cleanup:
     in_use: int
 
 
-def cleanup_proposals(turn: Pass, groups: Sequence[Group], *, dry_run: bool) -> Cleanup:
+def cleanup_proposals(
+    turn: Pass, groups: Sequence[Group], tracked: Sequence[Job], *, dry_run: bool
+) -> Cleanup:
     """This only sifts. The pass inspects each proposal in full, since not every user has an ENI."""
     engine, target, now = turn.engine, turn.target, turn.engine.now()
-    open_batches = {job.batch for job in engine.store.tracked(target) if job.state.open}
+    open_batches = {job.batch for job in tracked if job.state.open}
     placeholders = [
         group
         for group in groups
@@ -44,17 +46,15 @@ def cleanup_proposals(turn: Pass, groups: Sequence[Group], *, dry_run: bool) -> 
         recent = {job.batch for job in engine.store.jobs(since=now - STALE_READ_WINDOW)}
         unused = [group for group in unused if group.tags.get(tags.BATCH) not in recent]
 
-    requests = (
-        Request(group.id, Trigger.CLEANUP, "the daemon", touch_live=False) for group in unused
-    )
-    proposals = (
-        proposal(engine, target, request, group, dry_run=dry_run)
-        for request, group in zip(requests, unused, strict=True)
-    )
+    proposals = (proposal(engine, target, _request(g), g, dry_run=dry_run) for g in unused)
     used = [group for group in placeholders if group.id in users]
     old = (g for g in used if now - (made_at(g.tags.get(tags.BATCH, "")) or 0) > REPORT_AFTER)
     notices = [_in_use(turn, group, users[group.id]) for group in old]
     return Cleanup(list(filter(None, proposals)), notices, len(used))
+
+
+def _request(group: Group) -> Request:
+    return Request(group.id, Trigger.CLEANUP, "the daemon", touch_live=False)
 
 
 def _in_use(turn: Pass, group: Group, enis: Sequence[Eni]) -> Notice:

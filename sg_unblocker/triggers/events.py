@@ -71,7 +71,7 @@ def _attempt(record: _Record) -> Attempt | None:
     agent = record.agent or ""
     # A delete by name has the id only in its message. A message with two ids is ambiguous.
     named = set(GROUP_ID.findall(record.group_id or record.message or ""))
-    if len(named) != 1 or USER_AGENT in agent.split():
+    if len(named) != 1 or USER_AGENT in agent.strip("[]").split():
         return None
     caller = record.service or agent
     known = (name for name, pattern in CALLERS.items() if pattern.search(caller.lower()))

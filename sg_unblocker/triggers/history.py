@@ -1,18 +1,34 @@
 """Whether a group's last job leaves room for another."""
 
 from dataclasses import replace
+from math import inf
 
 from sg_unblocker.engine.admission import propose
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.model.job import Job, JobState, Request, Trigger
 from sg_unblocker.model.network import Group, Target
 
+DAY = 24 * 3600.0
+
+# Ended jobs that stop counting after a while, so that the next one is new and is announced.
+LAPSES_AFTER = {
+    # Next month's stall is another incident.
+    (Trigger.STALL, JobState.REFUSED): 7 * DAY,
+    # Nobody asked for a clean-up, so nobody would re-arm one.
+    (Trigger.CLEANUP, JobState.ROLLED_BACK): DAY,
+}
+
 
 def proposal(
     engine: Engine, target: Target, request: Request, group: Group, *, dry_run: bool
 ) -> Job | None:
     """A new job, a refused one to look at again, or None."""
-    jobs = [job for job in engine.store.jobs(group=group.id) if job.target == target]
+    jobs = [
+        job
+        for job in engine.store.jobs(group=group.id)
+        if job.target == target
+        and engine.now() - job.created < LAPSES_AFTER.get((job.request.trigger, job.state), inf)
+    ]
     if any(job.state.open or job.state is JobState.DELETED for job in jobs):
         return None
     # A job that turned back stays ended until a person deletes by hand or tags the group anew.

@@ -11,9 +11,6 @@ from sg_unblocker.config.schema import StallTrigger
 from sg_unblocker.model.job import Attempt, Mode, Request, Trigger
 from sg_unblocker.model.snapshot import index
 
-# A record from further in the future than clocks can differ would never age.
-CLOCK_SKEW = 300.0
-
 
 @dataclass(frozen=True)
 class Stall:
@@ -26,9 +23,10 @@ def oldest_that_counts(trigger: StallTrigger, now: float) -> float:
 
 
 def find_stalls(attempts: Iterable[Attempt], trigger: StallTrigger, now: float) -> list[Stall]:
-    believable = sorted((a for a in attempts if a.at <= now + CLOCK_SKEW), key=lambda a: a.at)
+    """The attempts are distinct events, as the store keeps them."""
+    in_order = sorted(attempts, key=lambda attempt: attempt.at)
     stalls = []
-    for of_group in index(believable, lambda attempt: [attempt.group_id]).values():
+    for of_group in index(in_order, lambda attempt: [attempt.group_id]).values():
         # Attempts that give no consent never add to those that do. They are only reported.
         consenting = [attempt for attempt in of_group if not _veto(attempt, trigger)]
         others = [attempt for attempt in of_group if _veto(attempt, trigger)]
@@ -43,7 +41,7 @@ def _stall(attempts: Sequence[Attempt], trigger: StallTrigger, now: float) -> St
         if (streak[-1].at if streak else now) - attempt.at > trigger.max_age:
             break
         streak.append(attempt)
-    if not streak or len({attempt.event_id for attempt in streak}) < trigger.min_attempts:
+    if not streak or len(streak) < trigger.min_attempts:
         return None
     newest = streak[0]
     request = Request(

@@ -1,7 +1,7 @@
 """Groups that carry the delete tag."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sg_unblocker.engine.context import Pass
 from sg_unblocker.model import tags
@@ -11,18 +11,25 @@ from sg_unblocker.triggers.history import proposal
 from sg_unblocker.triggers.notice import Notice
 
 
+@dataclass(frozen=True)
+class Tagged:
+    proposals: list[Job]
+    notices: list[Notice]
+    flood: Notice | None = None
+
+
 def tag_proposals(
-    turn: Pass, groups: Sequence[Group], *, dry_run: bool
-) -> tuple[list[Job], list[Notice]]:
+    turn: Pass, groups: Sequence[Group], tracked: Sequence[Job], *, dry_run: bool
+) -> Tagged:
     """`groups` includes every group of the target that has the tag, whatever its value."""
     engine, target = turn.engine, turn.target
     trigger = engine.config.triggers.tag
     carriers = [group for group in groups if trigger.key in group.tags and not group.is_placeholder]
     tagged = {group.id: group for group in carriers if engine.is_tagged(group)}
-    tracked = engine.store.tracked(target)
-    engine.save((job, _untagged(turn, job)) for job in tracked if job.group.id not in tagged)
+    if untagged := [job for job in tracked if job.group.id not in tagged]:
+        engine.save((job, _untagged(turn, job)) for job in untagged)
     if not trigger.enabled:
-        return [], []
+        return Tagged([], [])
 
     notices = [
         _unclear(turn, group)
@@ -41,18 +48,17 @@ def tag_proposals(
 
     # One line of default tags can doom a whole stack, and may reach its groups over two sweeps.
     new = sum(job.state is not JobState.REFUSED for job in proposals)
-    pending = new + sum(job.state is JobState.GRACE for job in tracked)
+    pending = new + sum(job.state is JobState.GRACE and job.group.id in tagged for job in tracked)
     if new and pending > engine.config.policy.limits.groups_per_hour:
-        return [], [*notices, _flood(turn, pending)]
-    return proposals, notices
+        return Tagged([], notices, _flood(turn, pending))
+    return Tagged(proposals, notices)
 
 
 def _untagged(turn: Pass, job: Job) -> Job:
-    if not job.state.open:
-        return replace(job, tagged=False)
+    job = replace(job, tagged=False)
     # The pass reads the group itself before it cancels.
-    by_tag = job.request.trigger is Trigger.TAG and not job.state.undoing
-    return replace(job, due=min(job.due, turn.engine.now())) if by_tag else job
+    cancels = job.request.trigger is Trigger.TAG and job.state.open and not job.state.undoing
+    return replace(job, due=min(job.due, turn.engine.now())) if cancels else job
 
 
 def _unclear(turn: Pass, group: Group) -> Notice:
