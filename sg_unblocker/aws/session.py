@@ -163,8 +163,10 @@ class Aws:
         return credentials
 
     def _credentials(self, account: str) -> Credentials:
-        if account == self.account:
-            return self._own_credentials
+        # Outside the lock: Python 3.11's cached_property has one too, and the two would deadlock.
+        caller, own = self.account, self._own_credentials
+        if account == caller:
+            return own
         with self._lock:
             if account not in self._roles:
                 self._roles[account] = self._assume(account)

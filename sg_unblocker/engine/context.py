@@ -74,11 +74,11 @@ class Engine:
     def waiting(self, job: Job, wait: Wait, progressed: bool) -> Job:
         """The job with its next look set. The gaps between looks double while nothing happens."""
         now = self.now()
-        looks = 0 if progressed else job.looks + 1
+        looks = 0 if progressed else job.looks
         detail = f"waiting {wait.reason}"
         return replace(
             job,
-            looks=looks,
+            looks=looks + 1,
             due=wait.until or now + min(SLOWEST_LOOK, FIRST_LOOK * 2 ** min(looks, 10)),
             progressed=wait.until or (now if progressed else job.progressed),
             detail=detail,
