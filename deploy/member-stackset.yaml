@@ -1,0 +1,271 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: >-
+  Lets sg-unblocker into this account, read-only unless asked, and forwards failed
+  DeleteSecurityGroup calls to it. Deploy it as a StackSet to every target account and region.
+
+Parameters:
+  DaemonRoleArn:
+    Type: String
+    Description: The daemon's own role, in the ops account.
+    AllowedPattern: '^arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+$'
+  OperatorRoleArn:
+    Type: String
+    Description: Optional. A role in the ops account from which people run doctor and restore.
+    Default: ""
+    AllowedPattern: '^(arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+)?$'
+  RoleRegion:
+    Type: String
+    Description: One of the StackSet's regions. Roles are global, so only its stack makes the role.
+    AllowedPattern: '^[a-z]+(-[a-z]+)+-\d+$'
+  Access:
+    Type: String
+    Description: What the role may change. Match it to daemon.holders in the accounts you enforce.
+    Default: read-only
+    AllowedValues: [read-only, default-holders, all-holders]
+  RoleName:
+    Type: String
+    Description: The same as targets.role_name.
+    Default: sg-unblocker
+  ExternalId:
+    Type: String
+    Description: Optional. The same as targets.external_id.
+    Default: ""
+  EventBusArn:
+    Type: String
+    Description: The ops account's bus. Leave it empty if the daemon polls CloudTrail.
+    Default: ""
+    AllowedPattern: '^(arn:aws[a-z-]*:events:[a-z0-9-]+:\d{12}:event-bus/[\w./-]+)?$'
+
+Conditions:
+  MakesRole: !Equals [!Ref RoleRegion, !Ref "AWS::Region"]
+  Writes: !Not [!Equals [!Ref Access, read-only]]
+  AllHolders: !Equals [!Ref Access, all-holders]
+  HasOperator: !Not [!Equals [!Ref OperatorRoleArn, ""]]
+  HasExternalId: !Not [!Equals [!Ref ExternalId, ""]]
+  Forwards: !Not [!Equals [!Ref EventBusArn, ""]]
+
+Resources:
+  Role:
+    Type: AWS::IAM::Role
+    Condition: MakesRole
+    Properties:
+      RoleName: !Ref RoleName
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # A role named as the principal would lose this trust if it were ever made again.
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              AWS: !Select [4, !Split [":", !Ref DaemonRoleArn]]
+            Condition:
+              ArnEquals:
+                aws:PrincipalArn:
+                  - !Ref DaemonRoleArn
+                  - !If [HasOperator, !Ref OperatorRoleArn, !Ref "AWS::NoValue"]
+              StringEquals: !If
+                - HasExternalId
+                - sts:ExternalId: !Ref ExternalId
+                - !Ref AWS::NoValue
+      # Written by generate_iam.py, down to the next such line.
+      Policies:
+      - PolicyName: read
+        PolicyDocument:
+          Version: '2012-10-17'
+          Statement:
+          - Sid: Inspect
+            Effect: Allow
+            Action:
+            - autoscaling:DescribeAutoScalingGroups
+            - autoscaling:DescribeLaunchConfigurations
+            - batch:DescribeComputeEnvironments
+            - cloudtrail:LookupEvents
+            - codebuild:BatchGetProjects
+            - codebuild:ListProjects
+            - dax:DescribeClusters
+            - dax:ListTags
+            - dms:DescribeReplicationConfigs
+            - dms:DescribeReplicationInstances
+            - dms:ListTagsForResource
+            - ec2:DescribeClientVpnEndpoints
+            - ec2:DescribeInstanceConnectEndpoints
+            - ec2:DescribeInstances
+            - ec2:DescribeLaunchTemplateVersions
+            - ec2:DescribeManagedPrefixLists
+            - ec2:DescribeNetworkInterfaceAttribute
+            - ec2:DescribeNetworkInterfaces
+            - ec2:DescribeRegions
+            - ec2:DescribeSecurityGroupReferences
+            - ec2:DescribeSecurityGroupRules
+            - ec2:DescribeSecurityGroupVpcAssociations
+            - ec2:DescribeSecurityGroups
+            - ec2:DescribeVpcEndpoints
+            - ecs:DescribeServices
+            - ecs:ListClusters
+            - ecs:ListServices
+            - eks:DescribeCluster
+            - eks:ListClusters
+            - elasticache:DescribeCacheClusters
+            - elasticache:DescribeReplicationGroups
+            - elasticache:DescribeServerlessCaches
+            - elasticache:ListTagsForResource
+            - elasticfilesystem:DescribeFileSystems
+            - elasticfilesystem:DescribeMountTargetSecurityGroups
+            - elasticfilesystem:DescribeMountTargets
+            - elasticloadbalancing:DescribeLoadBalancerAttributes
+            - elasticloadbalancing:DescribeLoadBalancers
+            - elasticloadbalancing:DescribeTags
+            - es:DescribeDomains
+            - es:ListDomainNames
+            - es:ListTags
+            - events:ListEventBuses
+            - events:ListRules
+            - events:ListTargetsByRule
+            - fsx:DescribeFileSystems
+            - glue:GetConnections
+            - kafka:DescribeClusterV2
+            - lambda:GetFunction
+            - lambda:ListAliases
+            - lambda:ListEventSourceMappings
+            - lambda:ListFunctions
+            - lambda:ListTags
+            - memorydb:DescribeClusters
+            - memorydb:ListTags
+            - mq:DescribeBroker
+            - rds:DescribeDBClusters
+            - rds:DescribeDBInstances
+            - rds:DescribeDBProxies
+            - rds:DescribeDBProxyEndpoints
+            - rds:ListTagsForResource
+            - redshift-serverless:ListEndpointAccess
+            - redshift-serverless:ListTagsForResource
+            - redshift-serverless:ListWorkgroups
+            - redshift:DescribeClusters
+            - redshift:DescribeEndpointAccess
+            - scheduler:GetSchedule
+            - scheduler:ListSchedules
+            Resource:
+            - '*'
+      - Fn::If:
+        - Writes
+        - PolicyName: write
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+            - Sid: FreeDeleteAndUndo
+              Effect: Allow
+              Action:
+              - ec2:AssociateSecurityGroupVpc
+              - ec2:AuthorizeSecurityGroupEgress
+              - ec2:AuthorizeSecurityGroupIngress
+              - ec2:CreateSecurityGroup
+              - ec2:DeleteNetworkInterface
+              - ec2:DeleteSecurityGroup
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcs
+              - ec2:DisassociateSecurityGroupVpc
+              - ec2:GetSecurityGroupsForVpc
+              - ec2:ModifyNetworkInterfaceAttribute
+              - ec2:ModifyVpcEndpoint
+              - ec2:RevokeSecurityGroupEgress
+              - ec2:RevokeSecurityGroupIngress
+              - lambda:UpdateFunctionConfiguration
+              Resource:
+              - '*'
+            - Sid: TagNewGroups
+              Effect: Allow
+              Action:
+              - ec2:CreateTags
+              Resource:
+              - arn:*:ec2:*:*:security-group/*
+              Condition:
+                StringEquals:
+                  ec2:CreateAction: CreateSecurityGroup
+            - Sid: TagRules
+              Effect: Allow
+              Action:
+              - ec2:CreateTags
+              Resource:
+              - arn:*:ec2:*:*:security-group-rule/*
+            - Sid: MarkGroups
+              Effect: Allow
+              Action:
+              - ec2:CreateTags
+              - ec2:DeleteTags
+              Resource:
+              - arn:*:ec2:*:*:security-group/*
+              Condition:
+                ForAllValues:StringLike:
+                  aws:TagKeys:
+                  - sg-unblocker:batch
+                  - sg-unblocker:store:*
+                'Null':
+                  aws:TagKeys: 'false'
+        - Ref: AWS::NoValue
+      - Fn::If:
+        - AllHolders
+        - PolicyName: more
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+            - Sid: EditOtherHolders
+              Effect: Allow
+              Action:
+              - dax:UpdateCluster
+              - dms:ModifyReplicationInstance
+              - ec2:ApplySecurityGroupsToClientVpnTargetNetwork
+              - ec2:ModifyInstanceConnectEndpoint
+              - elasticache:ModifyCacheCluster
+              - elasticache:ModifyReplicationGroup
+              - elasticache:ModifyServerlessCache
+              - elasticfilesystem:ModifyMountTargetSecurityGroups
+              - elasticloadbalancing:ApplySecurityGroupsToLoadBalancer
+              - elasticloadbalancing:SetSecurityGroups
+              - es:UpdateDomainConfig
+              - memorydb:UpdateCluster
+              - rds:ModifyDBCluster
+              - rds:ModifyDBInstance
+              - rds:ModifyDBProxy
+              - redshift-serverless:UpdateWorkgroup
+              - redshift:ModifyCluster
+              Resource:
+              - '*'
+        - Ref: AWS::NoValue
+      # End of what generate_iam.py writes.
+
+  # One in each region, so that no stack waits for another.
+  ForwarderRole:
+    Type: AWS::IAM::Role
+    Condition: Forwards
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal:
+              Service: events.amazonaws.com
+      Policies:
+        - PolicyName: forward
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: events:PutEvents
+                Resource: !Ref EventBusArn
+
+  FailedDeletes:
+    Type: AWS::Events::Rule
+    Condition: Forwards
+    Properties:
+      Description: Tells sg-unblocker of deletes that failed because the group is in use.
+      EventPattern:
+        source: [aws.ec2]
+        detail-type: [AWS API Call via CloudTrail]
+        detail:
+          eventName: [DeleteSecurityGroup]
+          errorCode: [Client.DependencyViolation, Client.InvalidGroup.InUse]
+      Targets:
+        - Id: ops-bus
+          Arn: !Ref EventBusArn
+          RoleArn: !GetAtt ForwarderRole.Arn
