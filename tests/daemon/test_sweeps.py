@@ -1,0 +1,142 @@
+"""`run --once`: dry runs, isolation, pace, cost, and jobs that a person walked away from."""
+
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from sg_unblocker.sandbox import services
+from tests.support import DELETE, PROTECT, fail_to_delete
+
+
+def draining(net, name):
+    group = net.group(name, DELETE)
+    net.function(name, [group])
+    net.delete_function(name)
+    return group
+
+
+@pytest.mark.parametrize("how", ["flag", "policy"])
+def test_a_dry_run_writes_nothing_and_announces_once(aws, net, tool, how):
+    tool.policy(daemon={"dry_run": how == "policy"})
+    flags = ["--dry-run"] if how == "flag" else []
+    tagged, stalled = net.group("web", DELETE), net.group("old")
+    net.instance([tagged])
+    net.eni([stalled])
+    fail_to_delete(aws, stalled)
+
+    first, second = tool.sweep(*flags), tool.sweep(*flags)
+
+    assert (first.code, second.code) == (0, 0)
+    assert len(first.events("dry-run")) == 2
+    assert f"planned: delete {tagged}" in first.out
+    assert not second.events("dry-run")
+    assert [job["state"] for job in tool.jobs()] == ["dry-run", "dry-run"]
+    assert not aws.writes
+
+
+def test_an_empty_policy_file_only_reports(aws, net, tool):
+    tool.config.write_text("")
+    net.group("web", DELETE)
+
+    assert tool.sweep().events("dry-run")
+    assert not aws.writes
+
+
+def test_a_dry_run_leaves_a_started_job_alone_and_says_so(aws, net, tool):
+    tool.policy(triggers={"tag": {"soak": 60}})
+    net.instance([net.group("web", DELETE)])
+    tool.sweep()
+    aws.clear_calls()
+    aws.clock.advance(60)
+
+    assert tool.sweep("--dry-run").events("open-jobs-left-alone")
+    assert not aws.writes
+
+
+def test_one_groups_failure_stops_no_other(aws, net, tool):
+    fails, goes = net.group("fails", DELETE), net.group("goes", DELETE)
+    refused = net.group("refused", DELETE | PROTECT)
+    instance = net.instance([fails])
+    (eni,) = net.enis_of(instance)
+    net.instance([goes])
+    aws.deny(lambda call: call.write and call.get("NetworkInterfaceId") == eni)
+
+    assert tool.sweep().code == 1
+    assert {job["group_id"]: job["state"] for job in tool.jobs()} == {
+        fails: "rolled-back",
+        goes: "deleted",
+        refused: "refused",
+    }
+    assert net.groups_of(instance) == {fails}
+
+
+def test_an_idle_sweep_is_one_read_of_ec2_and_one_of_cloudtrail(aws, net, tool):
+    net.instance([net.group("web")])
+
+    assert tool.sweep().code == 0
+    reads = sorted(call.action for call in aws.calls if call.service != "sts")
+    assert reads == ["DescribeSecurityGroups", "LookupEvents"]
+
+
+def test_looks_back_off_from_one_second_to_fifteen(aws, net, tool):
+    aws.delays.lambda_drain = 70
+    group = draining(net, "fn")
+
+    assert tool.sweep().code == 0
+    looks = sorted({call.time for call in aws.calls if call.action == "DescribeNetworkInterfaces"})
+    gaps = [later - earlier for earlier, later in pairwise(looks)]
+    assert gaps[:6] == [1, 2, 4, 8, 15, 15]
+    assert not net.exists(group)
+
+
+def test_a_look_at_many_draining_jobs_reads_no_more_than_a_look_at_one(aws, net, tool):
+    def reads_per_look(count):
+        aws.delays.lambda_drain = 40
+        for number in range(count):
+            draining(net, f"fn-{count}-{number}")
+        aws.clear_calls()
+        assert tool.sweep().code == 0
+        looks = Counter(call.time for call in aws.calls)
+        return looks[sorted(looks)[3]]
+
+    assert reads_per_look(12) == reads_per_look(1) < 10
+
+
+def test_one_run_gives_up_on_an_endless_drain_and_leaves_its_job_open(aws, net, tool):
+    tool.policy(policy={"timeout": "30s"})
+    group = draining(net, "fn")
+
+    assert tool.sweep().code == 4
+
+    aws.clock.advance(aws.delays.lambda_drain)
+    assert tool.sweep().code == 0
+    assert not net.exists(group)
+
+
+def test_a_job_that_a_person_walked_away_from_is_finished_after_a_minute(aws, net, tool):
+    group = net.group("ssm")
+    net.endpoint([group])
+    assert tool.delete(group, "--timeout", "0s").code == 4
+
+    aws.clock.advance(30)
+    tool.sweep()
+    assert net.exists(group)
+
+    aws.clock.advance(60)
+    assert tool.sweep().code == 0
+    assert not net.exists(group)
+
+
+def test_an_abandoned_job_on_a_kind_that_the_daemon_may_not_edit_is_reported(aws, net, tool):
+    group = net.group("db")
+    services.create(net, "rds-instance", "orders", [group])
+    assert tool.delete(group, "--timeout", "0s").code == 4
+    aws.clear_calls()
+    aws.clock.advance(120)
+
+    (report,) = tool.sweep().events("job-abandoned")
+
+    assert f"sg-unblocker delete {group}" in str(report["details"])
+    assert not tool.sweep().events("job-abandoned")
+    assert not aws.writes
