@@ -1,0 +1,146 @@
+"""Checks a whole plan, with one look at each account and region where it deletes a group."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sg_unblocker.aws.reader import in_parallel
+from sg_unblocker.aws.session import Aws
+from sg_unblocker.config.schema import Config
+from sg_unblocker.engine.inspect import inspect
+from sg_unblocker.model.errors import UnblockerError, UsageError
+from sg_unblocker.model.job import Request
+from sg_unblocker.model.network import Target
+from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.planning import planner
+from sg_unblocker.planning.intent import Intent, Terms
+from sg_unblocker.report.findings import Effect, Finding, Involved
+from sg_unblocker.tfplan.change import GROUP, Change, group_ids, text
+from sg_unblocker.tfplan.holds import judge_holds
+from sg_unblocker.tfplan.owners import ATTACHMENTS, Owners
+from sg_unblocker.tfplan.replacements import bad_replacements
+
+DEFAULT_GROUPS_PER_ENI = 5
+_USE_CREDENTIALS = (
+    "check with credentials for the group's account, or that can assume `targets.role_name` there."
+)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A change that cannot be judged without a look at a group."""
+
+    change: Change
+    group_id: str
+    account: str  # Empty where the plan does not say, as is the region.
+    region: str
+
+
+def check(
+    changes: Sequence[Change], aws: Aws, config: Config, account: str | None
+) -> list[Finding]:
+    """Worst first. `account` and the region of `aws` apply only where the plan names none."""
+    findings = list(bad_replacements(changes))
+    if asking := list(filter(_needs_a_look, changes)):
+        owners = Owners(changes)
+        lookups = [_lookup(change, owners) for change in asking]
+        findings += _from_aws(aws, lookups, owners, config, account)
+    effects = list(Effect)
+    return sorted(findings, key=lambda f: (effects.index(f.effect), f.address, f.check))
+
+
+def _needs_a_look(change: Change) -> bool:
+    if change.type in ATTACHMENTS:
+        return change.creates_first and change.keeps(ATTACHMENTS[change.type])
+    return change.type == GROUP and change.destroys
+
+
+def _lookup(change: Change, owners: Owners) -> Lookup:
+    key = "id" if change.type == GROUP else "security_group_id"
+    group_id = min(group_ids(change.before, key), default="")
+    if not group_id:
+        raise UsageError(f"{change.label} has no group id in the plan; plan again")
+    # An attachment has no ARN, but its group may.
+    known = (change, *owners.of_group(group_id))
+    account = next((each.account for each in known if each.account), "")
+    region = next((each.region for each in known if each.region), "")
+    return Lookup(change, group_id, account, region)
+
+
+def _from_aws(
+    aws: Aws, lookups: Sequence[Lookup], owners: Owners, config: Config, account: str | None
+) -> list[Finding]:
+    by_place = defaultdict(list)
+    for lookup in lookups:
+        by_place[lookup.account or account, lookup.region or aws.region].append(lookup)
+
+    def look(place: tuple[str | None, str]) -> list[Finding]:
+        here = by_place[place]
+        try:
+            target = Target(place[0] or aws.account, place[1])
+            snapshot = inspect(aws, target, {lookup.group_id for lookup in here})
+        except UsageError:
+            raise
+        except UnblockerError as error:
+            where = " in ".join(filter(None, place))
+            problem = f"AWS could not be asked about {where}: {error}."
+            return [_unknown(lookup, problem, _USE_CREDENTIALS) for lookup in here]
+        return list(_judged(snapshot, here, owners, config))
+
+    return [finding for found in in_parallel(look, by_place) for finding in found]
+
+
+def _unknown(lookup: Lookup, problem: str, fix: str, *involved: Involved) -> Finding:
+    label = lookup.change.label
+    return Finding(Effect.UNKNOWN, "unchecked", label, lookup.group_id, problem, fix, involved)
+
+
+def _judged(
+    snapshot: Snapshot, lookups: Sequence[Lookup], owners: Owners, config: Config
+) -> Iterator[Finding]:
+    doomed = dict.fromkeys(each.group_id for each in lookups if each.change.type == GROUP)
+    plan = planner.plan(snapshot, [Intent(Request(each)) for each in doomed], Terms(config))
+    verdicts = {verdict.group.id: verdict for verdict in plan.groups}
+    attaching = Counter(_attached_to(e.change) for e in lookups if e.change.type in ATTACHMENTS)
+    for lookup in lookups:
+        if lookup.group_id not in snapshot.groups:
+            problem = f"AWS does not show the group in {snapshot.target}."
+            yield _unknown(lookup, problem, f"if it is gone, plan again; else {_USE_CREDENTIALS}")
+            continue
+        if failed := [scan for scan in snapshot.failed if scan.concerns(lookup.group_id)]:
+            yield _unknown(
+                lookup,
+                "Some of what may use the group could not be read:",
+                "grant what `sg-unblocker iam-policy --read-only` prints, and check again.",
+                *(Involved(f"{scan.source}: {scan.error}") for scan in failed),
+            )
+        if lookup.change.type == GROUP:
+            verdict = verdicts[lookup.group_id]
+            yield from judge_holds(lookup.change, verdict, snapshot.target, owners)
+        else:
+            yield from _full(lookup, snapshot, attaching[_attached_to(lookup.change)])
+
+
+def _attached_to(attachment: Change) -> str:
+    return text(attachment.before, ATTACHMENTS[attachment.type])
+
+
+def _full(lookup: Lookup, snapshot: Snapshot, arriving: int) -> Iterator[Finding]:
+    """Only attachments add before they remove. A list of groups is replaced in one call."""
+    for holder in snapshot.holders_of(lookup.group_id):
+        count = len(holder.groups)
+        if holder.id == _attached_to(lookup.change) and count + arriving > DEFAULT_GROUPS_PER_ENI:
+            # An ENI with more shows that the quota was raised, but not how far.
+            raised = count > DEFAULT_GROUPS_PER_ENI
+            yield Finding(
+                Effect.NOTE if raised else Effect.FAILS,
+                "eni-full",
+                lookup.change.label,
+                lookup.group_id,
+                f"The new group is attached before the old one is detached, for a total of "
+                f"{count + arriving}. Past the quota, {DEFAULT_GROUPS_PER_ENI} by default, AWS "
+                "answers SecurityGroupsPerInterfaceLimitExceeded:",
+                "list the groups on the resource itself, which swaps them in one call, or take "
+                "`create_before_destroy` off the attachment.",
+                (Involved(f"{holder.kind} {holder.id}"),),
+            )
