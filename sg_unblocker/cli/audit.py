@@ -47,6 +47,11 @@ def run_audit(
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
     with _replacing(output) if output else nullcontext(sys.stdout) as stream:
         audit = _survey(where, filters)
+        if output and output.exists() and audit.gaps and not audit.findings:
+            raise UnblockerError(
+                f"{output} is left as it was, since there is no group to report. Could not read:"
+                + "".join(f"\n  {gap}" for gap in audit.gaps)
+            )
         _write(audit, format, stream)
     if output:
         terminal.say(f"Wrote {count(len(audit.findings), 'group')} to {output}.")
@@ -81,7 +86,8 @@ def _survey(where: Where, filters: Filters) -> Audit:
 
 
 def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] | None:
-    if not trigger.enabled:
+    # With a queue, the role has no need of CloudTrail, and `iam-policy` does not grant it.
+    if not trigger.enabled or trigger.queue_url:
         return None
     now = aws.clock.now()
     stalls = find_stalls(read_trail(aws, target, oldest_that_counts(trigger, now)), trigger, now)

@@ -76,6 +76,9 @@ class Gap:
     def place(self) -> str:
         return " ".join(filter(None, (f"{self.account}/{self.region}".rstrip("/"), self.source)))
 
+    def __str__(self) -> str:
+        return f"{self.place}: {self.error}"
+
 
 @dataclass(frozen=True)
 class Filters:

@@ -99,7 +99,7 @@ class _Table:
             self.lines.add()
             self.lines.add(("This audit is incomplete. Could not read:", f"bold {BAD}"))
         for gap in self.audit.gaps:
-            self._wrapped(f"{gap.place}: {gap.error}")
+            self._wrapped(str(gap))
 
     def _wrapped(self, text: str, style: str = "") -> None:
         """Breaks only at spaces, so that ids can be copied."""

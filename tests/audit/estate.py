@@ -6,7 +6,7 @@ HOSTILE = (
     "</title></style></script><script>window.hacked=1</script>",
     '"><img src=x onerror="window.hacked=1">',
     "=HYPERLINK(A1)",
-    "[bold red]x[/] {{ 7*7 }} \x1b[2J\u202e\nsg-forged",
+    "[bold red]x[/] {{ 7*7 }} \x9b2J\u202e\nsg-forged",
 )
 
 VERDICTS = {
@@ -43,7 +43,7 @@ def build(net):
 def build_hostile(net):
     for text in HOSTILE:
         group = net.group(text, {text: text}, description=text)
-        net.allow(net.default_group, group, description=text)
-        net.allow(group, "10.0.0.0/8", description=text)
+        net.allow(group, net.default_group)
+        net.allow(net.default_group, group, description="=1+1 &lt;b&gt; {{ 7*7 }}")
         net.instance(group, {"Name": text})
         net.eni(group, description=text)
