@@ -44,7 +44,11 @@ class AwsError(UnblockerError):
         self.transient = unanswered or code in THROTTLED
         # An earlier try may have gone through although the last one was turned down.
         self.may_have_landed = unanswered or retried
-        if self.denied:
+        if self.denied and action == "sts:AssumeRole":
+            # AWS's message names the role. Its answer is the same for all of these causes.
+            check = "check that the role exists and trusts the caller, and targets.external_id"
+            super().__init__(f"AWS denied {action}: {message}; {check}")
+        elif self.denied:
             super().__init__(f"AWS denied {action}; grant it (see `sg-unblocker iam-policy`)")
         else:
             super().__init__(f"{action} failed: " + ": ".join(filter(None, (code, message))))

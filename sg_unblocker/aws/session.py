@@ -149,9 +149,11 @@ class Aws:
             with self._lock:
                 if key not in self._clients:
                     session = self._home if home else self._shared
-                    self._clients[key] = session.create_client(
-                        service, region, config=CLIENT_CONFIG
-                    )
+                    try:
+                        client = session.create_client(service, region, config=CLIENT_CONFIG)
+                    except ValueError as error:  # Such as an AWS_ENDPOINT_URL that is no URL.
+                        raise UsageError(f"the AWS settings are wrong: {error}") from error
+                    self._clients[key] = client
         return self._clients[key]
 
     @cached_property

@@ -84,7 +84,7 @@ def test_yes_starts_the_job_and_ctrl_c_in_a_wait_leaves_it_to_be_resumed(live):
 def closed_pipe():
     reading, writing = os.pipe()
     os.close(reading)
-    return open(writing, "w")
+    return os.fdopen(writing, "w")
 
 
 def test_a_closed_pipe_ends_a_listing_quietly(live, monkeypatch):
