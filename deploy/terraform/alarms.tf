@@ -9,13 +9,14 @@ resource "aws_sns_topic" "alarms" {
 }
 
 locals {
-  # Each counts the log lines that match, in periods of five minutes.
+  # Each counts the log lines that match.
   log_alarms = {
     "not-sweeping" = {
       description = "No replica has been sweeping for 15 minutes."
       pattern     = "{ $.event = \"sweeping\" }"
       comparison  = "LessThanThreshold"
       missing     = "breaching"
+      seconds     = 300
       periods     = 3
     }
     "errors" = {
@@ -23,13 +24,15 @@ locals {
       pattern     = "{ $.level = \"error\" || ($.event = \"sweeping\" && $.failing > 0) }"
       comparison  = "GreaterThanOrEqualToThreshold"
       missing     = "notBreaching"
-      periods     = 3
+      seconds     = 900 # An account that cannot be listed is reported this often.
+      periods     = 2
     }
     "rollback-incomplete" = {
       description = "A job could not put everything back. sg-unblocker status lists what is left."
       pattern     = "{ $.event = \"rollback-incomplete\" }"
       comparison  = "GreaterThanOrEqualToThreshold"
       missing     = "notBreaching"
+      seconds     = 300
       periods     = 1
     }
   }
@@ -72,7 +75,7 @@ resource "aws_cloudwatch_metric_alarm" "logs" {
   namespace           = var.name
   metric_name         = aws_cloudwatch_log_metric_filter.this[each.key].metric_transformation[0].name
   statistic           = "Sum"
-  period              = 300
+  period              = each.value.seconds
   evaluation_periods  = each.value.periods
   comparison_operator = each.value.comparison
   threshold           = 1

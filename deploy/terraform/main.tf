@@ -51,6 +51,13 @@ resource "aws_dynamodb_table" "store" {
   point_in_time_recovery {
     enabled = true
   }
+
+  lifecycle {
+    precondition {
+      condition     = coalesce(try(local.given.state.dynamodb_table, null), var.name) == var.name
+      error_message = "The policy names another table than the one that this module makes."
+    }
+  }
 }
 
 # For the queues and topics. EventBridge and CloudWatch cannot use the keys that AWS manages.

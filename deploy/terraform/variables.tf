@@ -15,11 +15,10 @@ variable "policy" {
   validation {
     condition = alltrue([
       try(yamldecode(var.policy).state.sqlite, null) == null,
-      try(yamldecode(var.policy).state.dynamodb_table, null) == null,
       try(yamldecode(var.policy).notify.sns_topic, null) == null,
       try(yamldecode(var.policy).triggers.stalled.queue_url, null) == null,
     ])
-    error_message = "Remove state, notify.sns_topic and triggers.stalled.queue_url: the module sets them."
+    error_message = "Remove state.sqlite, notify.sns_topic and triggers.stalled.queue_url: the module brings its own."
   }
   validation {
     condition     = try(yamldecode(var.policy).notify.webhook_url, null) == null

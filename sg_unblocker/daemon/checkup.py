@@ -91,8 +91,12 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
         yield Finding("FAIL", "organization", str(error), fix)
         return
     for account, cause in sorted(estate.unreachable.items()):
-        fix = _role_fix(aws, config, account) if "sts:" in cause else _grant(config, writes=False)
-        yield Finding("FAIL", account, cause, f"{fix}; or add it to targets.exclude")
+        fix = "add it to targets.exclude"
+        if "sts:" in cause:
+            fix = f"{_role_fix(aws, config, account)}; or {fix}"
+        elif "ec2:" in cause:
+            fix = f"{_grant(config, writes=False)}; or {fix}"
+        yield Finding("FAIL", account, cause, fix)
     regions: dict[str, list[Target]] = defaultdict(list)
     for target in estate.targets:
         regions[target.account].append(target)

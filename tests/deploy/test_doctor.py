@@ -61,6 +61,17 @@ def test_a_missing_role_and_a_denied_region_do_not_hide_the_other_targets(tool, 
     assert f"ok    {SECOND}: dry run in us-east-1;" in result.out
 
 
+def test_an_account_whose_regions_cannot_be_listed_gets_the_fix_for_its_cause(tool, aws):
+    tool.policy(targets={"accounts": [SECOND, THIRD], "regions": "all"})
+    aws.deny_role(SECOND)
+    aws.deny("DescribeRegions")
+    result = tool("doctor")
+    assert result.code == 1
+    role, grant = lines(result, "      fix: ")[-2:]
+    assert f"create arn:aws:iam::{SECOND}:role/sg-unblocker" in role
+    assert "iam-policy --role member --read-only" in grant
+
+
 def test_the_queue_keeps_its_messages(tool, aws, queue):
     aws.client("sqs").send_message(QueueUrl=queue, MessageBody="{}")
     result = tool("doctor")
