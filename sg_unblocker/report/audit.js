@@ -1,9 +1,10 @@
 // Searches, sorts and pages the table. Only one page of rows is in the document at a time,
-// which keeps it quick at any size. Rows are moved, never built, so no text becomes markup.
+// and a row's detail is parsed only once it is shown, which keeps it quick at any size.
 "use strict";
 
 const PAGE_SIZE = 100;
 const HELD_BY = 3;
+const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'" };
 
 const byId = (id) => document.getElementById(id);
 const table = byId("groups");
@@ -11,7 +12,7 @@ const search = byId("search");
 const headers = [...table.tHead.rows[0].cells];
 const totals = [...document.querySelectorAll(".totals button")];
 const collator = new Intl.Collator("en", { numeric: true });
-const rows = [...table.tBodies].map((body) => ({ body }));
+const rows = [...table.tBodies].map((body) => ({ body, detail: body.querySelector("noscript") }));
 
 let matches = rows;
 let page = 0;
@@ -26,8 +27,17 @@ function setOpen(body, open) {
   body.querySelector("button").setAttribute("aria-expanded", open);
 }
 
-function labelExpand() {
-  byId("expand").textContent = onPage().some((row) => isOpen(row.body))
+function searchable({ body, detail }) {
+  const text = detail.textContent.replace(/<[^>]*>/g, " ").replace(/&#?\w+;/g, (e) => ENTITIES[e]);
+  return `${body.rows[0].textContent} ${text}`.toLowerCase();
+}
+
+function unfold(shown) {
+  for (const { body, detail } of shown) {
+    // This is the template's own markup, in which everyone else's text is escaped.
+    if (isOpen(body) && detail.parentNode) detail.outerHTML = detail.textContent;
+  }
+  byId("expand").textContent = shown.some((row) => isOpen(row.body))
     ? "Collapse all"
     : "Expand all";
 }
@@ -42,13 +52,13 @@ function show(shown = onPage(), first = page * PAGE_SIZE) {
     : "No groups match";
   byId("previous").disabled = first === 0;
   byId("next").disabled = last === matches.length;
-  labelExpand();
+  unfold(shown);
 }
 
 function filter() {
   const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const verdicts = totals.filter(pressed).map((button) => button.value);
-  const has = (row, term) => (row.text ??= row.body.textContent.toLowerCase()).includes(term);
+  const has = (row, term) => (row.text ??= searchable(row)).includes(term);
   matches = rows.filter(
     (row) =>
       (!verdicts.length || verdicts.includes(row.body.className)) &&
@@ -99,7 +109,7 @@ byId("next").addEventListener("click", () => turn(1));
 byId("expand").addEventListener("click", () => {
   const open = !onPage().some((row) => isOpen(row.body));
   for (const row of matches) setOpen(row.body, open);
-  labelExpand();
+  unfold(onPage());
 });
 headers.forEach((header, column) => header.addEventListener("click", () => sortBy(column)));
 for (const button of totals) {
@@ -113,7 +123,7 @@ table.addEventListener("click", (event) => {
   // Selecting an id to copy it is no click on its row.
   if (summary && (event.target.closest("button") || getSelection().isCollapsed)) {
     setOpen(summary.parentNode, !isOpen(summary.parentNode));
-    labelExpand();
+    unfold(onPage());
   }
 });
 addEventListener("click", (event) => {

@@ -3,7 +3,7 @@
 from tests.support import DELETE, PROTECT
 
 HOSTILE = (
-    "</title></style></script><script>window.hacked=1</script>",
+    "</noscript></title></style></script><script>window.hacked=1</script>",
     '"><img src=x onerror="window.hacked=1">',
     "=HYPERLINK(A1)",
     "[bold red]x[/] {{ 7*7 }} \x9b2J\u202e\nsg-forged",

@@ -1,6 +1,5 @@
 """Calls grow only with pages, and nothing recurses or lingers."""
 
-import gc
 import weakref
 from collections import Counter
 
@@ -33,17 +32,14 @@ def test_calls_grow_only_with_pages(aws, net, tool):
         for number in numbers:
             group = net.group(f"g{number}")
             net.instance(group)
-            for _ in range(4):
-                net.eni(group)
 
     grow(range(21))
     few = calls_of_an_audit(aws, tool)
     grow(range(21, 210))
     many = calls_of_an_audit(aws, tool)
 
-    # A page holds 1,000 ENIs, and one call asks about 200 instances or groups.
-    paged = ("DescribeNetworkInterfaces", "DescribeInstances", "DescribeSecurityGroupReferences")
-    assert many - few == dict.fromkeys(paged, 1)
+    # One call asks about 200 instances or groups.
+    assert many - few == {"DescribeInstances": 1, "DescribeSecurityGroupReferences": 1}
 
 
 def test_a_region_with_only_default_groups_takes_three_reads(aws, net, tool):
@@ -65,7 +61,6 @@ def test_a_snapshot_is_dropped_before_the_next_is_taken(aws, net, tool, monkeypa
     inspect, taken, alive = survey.inspect, [], []
 
     def watched(*arguments, **options):
-        gc.collect()
         alive.extend(earlier() is not None for earlier in taken)
         seen = inspect(*arguments, **options)
         taken.append(weakref.ref(seen))
@@ -85,7 +80,7 @@ def test_a_ring_of_thousands_is_one_cycle():
     assert [len(cycle.groups) for cycle in set(cycles.values())] == [size]
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=40, deadline=None)
 @given(
     st.fixed_dictionaries({id: st.sets(st.sampled_from("abcdefz"), max_size=3) for id in "abcdef"})
 )

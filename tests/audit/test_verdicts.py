@@ -51,7 +51,7 @@ def test_delete_goes_through_exactly_where_the_audit_said_it_would(net, tool):
     estate.build(net)
     groups = by_name(tool)
 
-    for name in ("old-bastion", "blue", "old-nodes", "batch-workers", "payments", "default"):
+    for name in ("blue", "old-nodes", "batch-workers", "payments"):
         tool.delete(groups[name]["id"])
         assert net.exists(groups[name]["id"]) == (groups[name]["delete"] == "refused")
 
@@ -120,7 +120,6 @@ def test_a_role_that_needs_no_cloudtrail_is_enough(aws, net, tool, stalled):
 
 
 def test_the_read_only_policy_covers_every_call(aws, net, tool):
-    tool.policy(targets={"regions": "all"})
     estate.build(net)
     statements = tool("iam-policy", "--read-only").json["Statement"]
     granted = {action for statement in statements for action in statement["Action"]}

@@ -87,7 +87,10 @@ def test_hostile_text_stays_text(net, open_report):
 
     assert page.evaluate("window.hacked") is None
     assert page.locator("img").count() == 0
-    assert set(estate.HOSTILE[:3]) <= set(names(page))
+    for text in estate.HOSTILE[:3]:
+        page.get_by_role("searchbox").fill(f"{text}={text}")
+        assert names(page) == [text]
+        expect(page.get_by_text(f"{text}={text}", exact=True)).to_be_visible()
 
 
 def test_it_follows_the_colour_scheme_and_prints_dark_on_light(net, open_report):
