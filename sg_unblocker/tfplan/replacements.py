@@ -21,8 +21,11 @@ def bad_replacements(changes: Iterable[Change]) -> Iterator[Finding]:
 def _duplicate_name(group: Change) -> Iterator[Finding]:
     # AWS ignores case here. A name made from `name_prefix` is not known until the apply.
     old, new = text(group.before, "name").lower(), text(group.after, "name").lower()
-    # An unset `vpc_id` is unknown too, but an unknown one more often means a new VPC.
-    if new and new == old and group.keeps("vpc_id", "region"):
+    # In the default VPC `vpc_id` is unset, so it turns unknown without forcing the replacement.
+    unset = (
+        _is_unknown(group, "vpc_id") and group.replaced_for and "vpc_id" not in group.replaced_for
+    )
+    if new and new == old and group.keeps("region") and (unset or group.keeps("vpc_id")):
         yield Finding(
             Effect.FAILS,
             "duplicate-name",

@@ -34,6 +34,14 @@ def test_a_name_can_be_used_once_in_a_vpc(actions, changed, expected):
     assert effects("aws_security_group.web", actions, before, before | changed) == expected
 
 
+@pytest.mark.parametrize(("cause", "expected"), [("description", ["fails"]), ("vpc_id", [])])
+def test_an_unknown_vpc_is_a_new_one_only_if_it_forces_the_replacement(cause, expected):
+    before = {"id": ID, "name": "web", "vpc_id": "vpc-1"}
+    group = ("aws_security_group.web", "create,delete", before, {"name": "web"})
+
+    assert effects(*group, unknown={"vpc_id": True}, replace_paths=[[cause]]) == expected
+
+
 @pytest.mark.parametrize(
     ("changed", "unknown", "expected"),
     [
