@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check format tools e2e soak
+.PHONY: demo test lint check format tools e2e proofs soak
 
 demo: $(VENV)/.demo
 	$(BIN)/sg-unblocker demo
@@ -26,8 +26,11 @@ tools:
 e2e: $(VENV)/.dev
 	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto -m e2e
 
+proofs: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto -m exhaustive
+
 soak: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto tests/proofs --hypothesis-profile soak
+	$(BIN)/pytest -q -n auto tests/proofs/test_properties.py --hypothesis-profile soak
 
 format: $(VENV)/.dev
 	$(BIN)/ruff format .

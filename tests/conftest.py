@@ -10,14 +10,21 @@ import botocore.endpoint
 import botocore.session
 import pytest
 from botocore.httpsession import URLLib3Session
+from botocore.retries.quota import RetryQuota
+from hypothesis import HealthCheck, settings
 
 from sg_unblocker.sandbox import ManualClock, Sandbox
 from sg_unblocker.sandbox.transport import dummy_environment
 from tests.deploy.iam import held_to_iam_policy
 from tests.support import Tool
 
-
 pytest.register_assert_rewrite("tests.proofs.world")
+
+# The property test runs in two halves, so these make 20 and 10,000 random VPCs.
+_PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=10, derandomize=True, **_PATIENT)
+settings.register_profile("soak", max_examples=5000, derandomize=False, **_PATIENT)
+settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -32,6 +39,8 @@ def _offline_botocore():
     with pytest.MonkeyPatch.context() as patch, dummy_environment():
         patch.setattr(URLLib3Session, "send", send_to_loopback_only)
         patch.setattr(botocore.endpoint, "time", SimpleNamespace(sleep=lambda seconds: None))
+        # Tests share clients, so one test's faults would use up the retries of the next.
+        patch.setattr(RetryQuota, "acquire", lambda self, amount: True)
         # Otherwise each new session parses EC2's model again, which takes a fifth of a second.
         patch.setattr(botocore.session, "create_loader", cache(botocore.session.create_loader))
         yield

@@ -70,14 +70,14 @@ def enis(reader: Reader, by: str = "group-id", values: Iterable[str] | None = No
     return list({eni.id: eni for eni in found}.values())
 
 
-def associations(reader: Reader, group_ids: Iterable[str] | None) -> list[Association]:
-    found = filtered(
-        reader,
+def associations(reader: Reader) -> list[Association]:
+    """All of the region's: they are few, and those of a job's mirror matter too."""
+    found = reader.converted(
         lambda item: Association(item["GroupId"], item["VpcId"], item["State"]),
+        "ec2",
         "DescribeSecurityGroupVpcAssociations",
         "SecurityGroupVpcAssociations",
-        "group-id",
-        group_ids,
+        PaginationConfig=PAGE,
     )
     return [item for item in found if item.state not in ("disassociated", "association-failed")]
 

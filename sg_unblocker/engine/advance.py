@@ -76,10 +76,13 @@ def deleted(job: Job, journal: Journal, detail: str = "") -> Job:
     )
 
 
-def draining(engine: Engine, job: Job, wait: Wait, progressed: bool = False) -> Job:
-    """The timeout does not run: a rollback would only start another drain."""
-    job = engine.waiting(job, wait, progressed)
-    return replace(job, state=JobState.DRAINING, progressed=engine.now())
+def waited(engine: Engine, job: Job, wait: Wait, progressed: bool) -> Job:
+    later = engine.waiting(job, wait, progressed)
+    state = JobState.DRAINING if wait.phase is Phase.DRAIN else JobState.WORKING
+    if JobState.DRAINING in (state, job.state):
+        # A drain does not count towards the timeout: a rollback would only start another.
+        return replace(later, state=state, progressed=max(later.progressed, engine.now()))
+    return later
 
 
 def _moved_on(
@@ -90,11 +93,7 @@ def _moved_on(
         return undoing(engine, job, f"could not {phrases.describe(step, names)}: {error}")
     if outcome.wait is None:
         return deleted(job, journal)
-    if outcome.wait.phase is Phase.DRAIN:
-        return draining(engine, job, outcome.wait, outcome.progressed)
-    if job.state is JobState.DRAINING:
-        job = replace(job, state=JobState.WORKING, progressed=engine.now())
-    job = engine.waiting(job, outcome.wait, outcome.progressed)
+    job = waited(engine, job, outcome.wait, outcome.progressed)
     if not engine.timed_out(job):
         return job
     reason = f"it was still {job.detail} after {duration(engine.config.policy.timeout)}"

@@ -57,6 +57,11 @@ class Applier:
             return True
         if isinstance(step, steps.Swap) and KINDS[step.holder.kind].busy(error):
             return True
+        if isinstance(step, steps.Associate | steps.Disassociate):
+            # Neither can be repeated, and no error code is documented for "already done".
+            repeated = any(entry.step.key == step.key for entry in writer.recent(step))
+            if repeated and not error.denied:
+                return True
         early = len(writer.tries(step)) < MAX_TRIES
         if error.not_found:
             # Something vanished, which the next plan allows for, or is too new to be seen.

@@ -43,7 +43,7 @@ def inspect(
     taken_at = aws.clock.now()
     with ThreadPoolExecutor(8) as pool:
         enis = pool.submit(ec2.enis, reader, values=group_ids)
-        associations = pool.submit(_associations, reader, group_ids)
+        associations = pool.submit(_associations, reader)
         rereads = pool.submit(_read_again, Reader(aws, target), edited)
         known = {group.id: group for group in (ec2.groups(reader) if groups is None else groups)}
         inspected = frozenset(known if group_ids is None else group_ids)
@@ -84,11 +84,9 @@ def inspect(
     )
 
 
-def _associations(
-    reader: Reader, group_ids: Collection[str] | None
-) -> tuple[list[Association], list[FailedScan]]:
+def _associations(reader: Reader) -> tuple[list[Association], list[FailedScan]]:
     try:
-        return ec2.associations(reader, group_ids), []
+        return ec2.associations(reader), []
     except AwsError as error:
         return [], [FailedScan("vpc-association", str(error), waivable=True)]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sg_unblocker.engine.admission import admit
-from sg_unblocker.engine.advance import advance, deleted, draining, intent_of
+from sg_unblocker.engine.advance import advance, deleted, intent_of, waited
 from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.engine.inspect import inspect
 from sg_unblocker.engine.restore import VANISHED, undo, undoing
@@ -13,7 +13,7 @@ from sg_unblocker.model.job import Job, JobState, Mode, Request, Trigger
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Phase, Wait
+from sg_unblocker.model.steps import Wait
 from sg_unblocker.planning import planner
 from sg_unblocker.planning.schedule import next_steps
 
@@ -21,6 +21,9 @@ STARTED = (JobState.WORKING, JobState.DRAINING)
 
 # A snapshot that the caller has just planned from is used again while it is this young.
 FRESH = 3.0
+
+# After this many looks that found nothing to do, the next is unlikely to.
+QUIET_LOOKS = 1
 
 
 def look_at(
@@ -30,11 +33,14 @@ def look_at(
     *,
     edited: Iterable[Holder] = (),
     groups: Iterable[Group] | None = None,
+    latent: bool = True,
 ) -> Snapshot:
     """Everything that the planner needs for these requests."""
     ids = {group for request in requests for group in (request.group_id, request.replace_with)}
     quotas = any(request.mode is not Mode.CUT for request in requests)
-    return inspect(engine.aws, target, ids - {""}, edited=edited, quotas=quotas, groups=groups)
+    return inspect(
+        engine.aws, target, ids - {""}, edited=edited, latent=latent, quotas=quotas, groups=groups
+    )
 
 
 def unsettled_holders(jobs: Sequence[Job], journals: Mapping[str, Journal]) -> list[Holder]:
@@ -69,7 +75,7 @@ def reconcile(
     started = [job for job in jobs if job.state in STARTED and not dry_run]
     if not any(job.due <= engine.now() for job in started):
         started = []
-    elif not (proposals or ripe) and _only_draining(turn, started):
+    elif not (proposals or ripe) and _still_waiting(turn, started):
         return
     if proposals or ripe or started:
         _go_forward(turn, [*proposals, *ripe], started, dry_run, seen)
@@ -77,23 +83,26 @@ def reconcile(
         undo_if_due([job for job in open_jobs() if job.state.undoing and job.id in ids])
 
 
-def _only_draining(turn: Pass, jobs: Sequence[Job]) -> bool:
-    """A cheaper look for the long wait: no journals, and no scans for latent references."""
+def _still_waiting(turn: Pass, jobs: Sequence[Job]) -> bool:
+    """A cheaper look for long waits. It leaves out the latent scans, so it never leads to a write."""
     engine = turn.engine
-    if any(job.state is not JobState.DRAINING for job in jobs):
+    working = [job for job in jobs if job.state is JobState.WORKING]
+    if any(job.looks < QUIET_LOOKS for job in working):
         return False
-    ids = {group for job in jobs for group in (job.group.id, job.request.replace_with)} - {""}
-    snapshot = inspect(engine.aws, turn.target, ids, latent=False)
-    intents = [intent_of(engine, job, Journal()) for job in jobs]
+    journals = engine.journals(working)
+    requests, edited = [job.request for job in jobs], unsettled_holders(working, journals)
+    snapshot = look_at(engine, turn.target, requests, edited=edited, latent=False)
+    intents = [intent_of(engine, job, journals.get(job.group.id, Journal())) for job in jobs]
     ahead = next_steps(planner.plan(snapshot, intents, engine.terms).steps)
     changes = []
     for job in jobs:
         wait = ahead.get(job.group.id)
-        if not isinstance(wait, Wait) or wait.phase is not Phase.DRAIN:
+        if not isinstance(wait, Wait) or _withdrawn(engine, job, snapshot):
             return False
-        if _withdrawn(engine, job, snapshot):
+        later = waited(engine, job, wait, progressed=False)
+        if later.state is not job.state or engine.timed_out(later):
             return False
-        changes.append((job, draining(engine, job, wait)))
+        changes.append((job, later))
     engine.save(changes)
     return True
 

@@ -10,7 +10,7 @@ from sg_unblocker.engine.inspect import inspect
 from sg_unblocker.model import phrases
 from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.journal import Journal
-from sg_unblocker.model.network import PeerKind
+from sg_unblocker.model.network import PeerKind, Rule
 from sg_unblocker.model.plan import GroupUndo, UndoPlan
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteEni, Phase, Revoke, Wait
@@ -61,18 +61,29 @@ def look(engine: Engine, jobs: Sequence[Job], journals: Mapping[str, Journal]) -
         # They matter only to whether a placeholder may go.
         latent=any(item.placeholders for item in undoings),
     )
-    successors = _successors(engine, {group for item in undoings for group in _named(item)})
-    return Lineage(snapshot, undoings, successors, engine.config.triggers.tag.key)
+    owed = {
+        job.group.id: [
+            rule for other in engine.store.jobs(resource=job.group.id) for rule in other.owed
+        ]
+        for job in jobs
+    }
+    named = {group for item in undoings for group in _named(item, owed[item.group_id])}
+    successors = _successors(engine, named)
+    return Lineage(snapshot, undoings, successors, owed, engine.config.triggers.tag.key)
 
 
-def _named(item: Undoing) -> Iterator[str]:
+def _named(item: Undoing, owed: Sequence[Rule]) -> Iterator[str]:
+    """The groups whose fate matters to this undo."""
     yield item.group_id
-    yield from (rule.peer for rule in item.job.group.rules if rule.peer_kind is PeerKind.GROUP)
+    rules = [*item.job.group.rules, *owed]
     for entry in item.journal:
         if item.job.request.replace_with:
             yield from entry.step.groups
         if isinstance(entry.step, Authorize | Revoke):
-            yield entry.step.rule.group_id
+            rules.append(entry.step.rule)
+    for rule in rules:
+        if rule.peer_kind is PeerKind.GROUP:
+            yield from (rule.group_id, rule.peer)
 
 
 def _successors(engine: Engine, group_ids: set[str]) -> dict[str, str]:
@@ -134,11 +145,14 @@ def _ended(
     else:
         state = JobState.ROLLED_BACK if rolling_back else JobState.RESTORED
     group = snapshot.groups.get(job.group.id)
+    # The link is how the other group's restore finds these rules.
+    engine.store.link(job, {end for rule in summary.owed for end in (rule.group_id, rule.peer)})
     return replace(
         job,
         state=state,
         detail="",
         not_put_back=(*summary.failed, *summary.gone),
+        owed=summary.owed,
         placeholders=summary.placeholders,
         successor=journal.created("restored") or (job.successor if summary.failed else ""),
         tagged=bool(group and engine.is_tagged(group)),

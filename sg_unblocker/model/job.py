@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.network import Group, Rule, Target
 from sg_unblocker.model.steps import Step, Swap
 
 
@@ -115,6 +115,7 @@ class Job:
     undo_round: int = 0  # Grows with each rollback or restore, to tell their entries apart.
     undo_asked_by: str = ""
     not_put_back: tuple[str, ...] = ()
+    owed: tuple[Rule, ...] = ()  # Rules that wait for their other group to be restored.
     placeholders: tuple[str, ...] = ()  # Those that it left in use.
     successor: str = ""  # The group that does its work now: a mirror, or its restored self.
     tagged: bool = False  # Its delete tag was there when we last looked.

@@ -77,6 +77,7 @@ class GroupUndo:
     group: Group
     home: str  # Its id from now on.
     gone: tuple[str, ...] = ()  # What no longer exists, so cannot be put back.
+    owed: tuple[Rule, ...] = ()  # They come back if their other group is restored too.
     failed: tuple[str, ...] = ()  # What was tried and given up.
     placeholders: tuple[str, ...] = ()  # Those that something else still uses.
 

@@ -1,11 +1,12 @@
 """For an undo: where each group is now. A deleted one comes back under a new id."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.job import EntryStatus, Job
 from sg_unblocker.model.journal import Journal
+from sg_unblocker.model.network import Rule
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Step
 
@@ -47,13 +48,16 @@ class Lineage:
         snapshot: Snapshot,
         undoings: Sequence[Undoing],
         successors: Mapping[str, str],
+        owed: Mapping[str, Sequence[Rule]],
         delete_tag: str,
     ) -> None:
         self.snapshot = snapshot
         self.undoings = {undoing.group_id: undoing for undoing in undoings}
         self.creations: dict[str, CreateGroup] = {}
         self.homes: dict[str, str] = {}
+        self.owed = owed  # By group: rules that earlier undos could not put back without it.
         self._successors = successors
+        self._mirrored = {u.journal.created("mirror"): u.group_id for u in undoings}
         for group_id, undoing in self.undoings.items():
             deletes = undoing.journal.forward(DeleteGroup)
             deleted = any(entry.status is EntryStatus.DONE for _, entry in deletes)
@@ -73,9 +77,18 @@ class Lineage:
 
     def with_mirror(self, group_id: str) -> list[str]:
         """The groups that its members are in now: during a swap, there are two."""
+        group_id = self.original(group_id)
         mirror = self.snapshot.groups.get(self._successors.get(group_id, ""))
         found = (self.now(group_id), mirror.id if mirror and mirror.is_placeholder else "")
         return list(dict.fromkeys(filter(None, found)))
+
+    def original(self, group_id: str) -> str:
+        """For the mirror of a group that is coming back, that group."""
+        return self._mirrored.get(group_id, group_id) if group_id else ""
+
+    def replacement_needed(self, undoing: Undoing, served: Iterable[str]) -> bool:
+        """Whether a job's replacement also stands in for a group that is not coming back."""
+        return bool(undoing.job.request.replace_with) and not all(map(self.now, served))
 
     def _creation(self, job: Job, delete_tag: str) -> CreateGroup:
         group, name = job.group, job.group.name

@@ -74,7 +74,10 @@ class Substitution:
     def _fill_mirror(self, group_id: str, twins: list[Rule]) -> None:
         mirror = self.stand_ins[group_id]
         replaced = {stand_in: doomed for doomed, stand_in in self.stand_ins.items()}
-        required, tolerated = [], []
+        # A copy may outlive its original for a moment, while the peer's job revokes the two.
+        copies = (step.rule for step, _ in self.doomed[group_id].journal.forward(Authorize))
+        tolerated = [rule for rule in copies if rule.peer_kind is PeerKind.GROUP]
+        required = []
         for source in (*self.snapshot.groups[group_id].rules, *twins):
             rule = source.moved_to(mirror)
             if rule.peer in self.doomed and not self._has_members(rule.peer):

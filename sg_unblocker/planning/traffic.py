@@ -6,7 +6,7 @@ the members of every group that names it lose the rules that did so.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from ipaddress import ip_network
 
@@ -77,6 +77,8 @@ class _Traffic:
                 if holder.live and key not in ends:
                     enis = [self.snapshot.enis[e] for e in holder.enis if e in self.snapshot.enis]
                     ends[key] = self._end(_holder_member(holder), holder.groups, enis)
+                    if holder.drains_in:
+                        ends[key] = replace(ends[key], addresses=_subnets(ends[key].addresses))
         return ends
 
     def _end(self, member: Member, groups: Sequence[str], enis: Sequence[Eni]) -> _End:
@@ -134,6 +136,13 @@ def _eni_member(eni: Eni) -> Member:
     owner = eni.instance_id or eni.description
     label = f"network-interface {eni.id}" + (f" ({owner})" if owner else "")
     return Member(eni.id, label, (eni.instance_id,) if eni.instance_id else ())
+
+
+def _subnets(addresses: Iterable[str]) -> tuple[str, ...]:
+    """A function gets new ENIs, so only a rule that covers the largest subnet is sure to fit."""
+    return tuple(
+        f"{address.partition('/')[0]}/{44 if ':' in address else 16}" for address in addresses
+    )
 
 
 def _ranges(rule: Rule) -> list[tuple[int, int]]:

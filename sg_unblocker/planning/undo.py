@@ -4,14 +4,11 @@ They follow the journal rather than the snapshot, because a stale read could mak
 look undone when it is not. Each puts back only our own part of what is there now.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import Holder, HolderState
-from sg_unblocker.model.job import Mode
-from sg_unblocker.model.network import PeerKind, Rule
 from sg_unblocker.model.plan import GroupUndo, UndoPlan
 from sg_unblocker.model.snapshot import index
 from sg_unblocker.model.steps import (
@@ -24,7 +21,6 @@ from sg_unblocker.model.steps import (
     Disassociate,
     Mark,
     Phase,
-    Revoke,
     Step,
     Swap,
     Untag,
@@ -33,13 +29,17 @@ from sg_unblocker.model.steps import (
 from sg_unblocker.planning.lineage import Lineage, Undoing
 from sg_unblocker.planning.planner import names_with_unborn
 from sg_unblocker.planning.schedule import in_order
+from sg_unblocker.planning.undo_rules import UndoRules
 
 
 def plan_undo(lineage: Lineage) -> UndoPlan:
     undos = [_Undo(lineage, undoing) for undoing in lineage.undoings.values()]
     returns = index((item for undo in undos for item in undo.returns), lambda r: [r[0].key])
     swaps = [_swap_back(lineage, items) for items in returns.values()]
-    steps = in_order([*swaps, *(step for undo in undos for step in undo.steps)])
+    found = [*swaps, *(step for undo in undos for step in undo.steps)]
+    # Of two equal rules the first counts, and only the original has tags.
+    found.sort(key=lambda step: not (isinstance(step, Authorize) and step.rule.tags))
+    steps = in_order(found)
     return UndoPlan(
         groups=tuple(undo.summary() for undo in undos),
         steps=steps,
@@ -69,6 +69,9 @@ class _Undo:
         self.outcomes = undoing.outcomes()
         self.failures = [(step, error) for step, error in self.outcomes.values() if error]
         self.gone = [f"{step.holder} was deleted" for step, _ in self.journal.forward(DeleteEni)]
+        self.rules = UndoRules(lineage, undoing)
+        for rule in {rule.key: rule for rule in self.rules.owed}.values():
+            self.gone.append(f"{phrases.rule_in_group(rule, {})}: the other group is deleted")
         self.spared: list[str] = []
         # Each holder to edit, with the group that it gets back and the stand-in that it gives up.
         self.returns: list[tuple[Holder, str, str]] = []
@@ -77,7 +80,14 @@ class _Undo:
     def summary(self) -> GroupUndo:
         names = self.snapshot.names
         failed = (f"could not {phrases.describe(s, names)}: {error}" for s, error in self.failures)
-        return GroupUndo(self.group, self.home, tuple(self.gone), tuple(failed), tuple(self.spared))
+        return GroupUndo(
+            self.group,
+            self.home,
+            tuple(self.gone),
+            tuple(self.rules.owed),
+            tuple(failed),
+            tuple(self.spared),
+        )
 
     def _steps(self) -> Iterator[Step]:
         if self._failed(CreateGroup):
@@ -85,12 +95,12 @@ class _Undo:
         if creation := self.lineage.creations.get(self.group.id):
             yield creation
         yield from self._associate()
-        yield from self._allow()
+        yield from self.rules.additions
         # Leaving a stand-in for a group that lacks some rule would drop traffic that now flows.
         if not (self.undoing.stand_in and self._failed(Authorize)):
             yield from self._return_holders()
             if not self._failed(Swap):
-                yield from self._revoke_twins()
+                yield from self.rules.removals
                 yield from self._remove_placeholders()
         yield from self._untag()
 
@@ -113,35 +123,6 @@ class _Undo:
                 yield step
                 yield self._wait(Phase.ASSOCIATED, f"for the association with {vpc_id}")
 
-    def _allow(self) -> Iterator[Step]:
-        lineage = self.lineage
-        own = self.group.rules if self.home != self.group.id else ()
-        for rule in own:
-            foreign = rule.peer_account not in ("", self.snapshot.target.account)
-            local = rule.peer_kind is PeerKind.GROUP and not foreign
-            peers = lineage.with_mirror(rule.peer) if local else [rule.peer]
-            yield from self._allow_between(rule, [self.home], peers)
-        for step, _ in self.journal.forward(Revoke):
-            owners = lineage.with_mirror(step.rule.group_id)
-            if owners or not self._is_mirror(step.rule.group_id):
-                yield from self._allow_between(step.rule, owners, [self.home])
-
-    def _allow_between(self, rule: Rule, owners: list[str], peers: list[str]) -> Iterator[Step]:
-        if not owners or not peers:
-            missing = rule.peer if owners else rule.group_id
-            self.gone.append(f"{phrases.rule_in_group(rule, {})}: {missing} is deleted")
-        # It needs both of its groups to exist, and both jobs need it before they swap.
-        groups = tuple({rule.group_id, rule.peer} & self.lineage.undoings.keys())
-        for owner, peer in product(owners, peers):
-            yield Authorize(
-                phase=Phase.ALLOW, groups=groups, rule=rule.moved_to(owner).naming(peer)
-            )
-
-    def _is_mirror(self, group_id: str) -> bool:
-        """Whether this job copied a rule into it. Only mirrors get rules that name the group."""
-        copies = self.journal.forward(Authorize)
-        return any((s.rule.group_id, s.rule.peer) == (group_id, self.group.id) for s, _ in copies)
-
     def _return_holders(self) -> Iterator[Wait]:
         for key, swap in self.journal.swaps.items():
             # If it could not be read, the step finds that out again and says why.
@@ -161,14 +142,9 @@ class _Undo:
     def _stand_in_to_drop(self, swap: Swap) -> str:
         stand_in = swap.stand_ins.get(self.group.id, "")
         sharers = [group for group, other in swap.stand_ins.items() if other == stand_in]
-        if stand_in in swap.holder.groups or self._still_needed(sharers):
+        if stand_in in swap.holder.groups or self.lineage.replacement_needed(self.undoing, sharers):
             return ""
         return stand_in
-
-    def _still_needed(self, served: Iterable[str]) -> bool:
-        """Whether the replacement also stands in for a group that is not coming back."""
-        replaces = self.undoing.job.request.mode is Mode.REPLACE
-        return replaces and not all(self.lineage.now(group_id) for group_id in served)
 
     def _unsettled(self, holder: Holder, swap: Swap) -> bool:
         if holder.state is HolderState.BUSY:
@@ -183,14 +159,6 @@ class _Undo:
             or (other.key == holder.key and (recent or stand_in not in other.groups))
             for other in self.snapshot.holders_of(stand_in)
         )
-
-    def _revoke_twins(self) -> Iterator[Revoke]:
-        stand_in = self.undoing.stand_in
-        for step, _ in self.journal.forward(Authorize):
-            if step.rule.peer == stand_in and not self._still_needed(step.groups):
-                for owner in self.lineage.with_mirror(step.rule.group_id):
-                    rule = step.rule.moved_to(owner)
-                    yield Revoke(phase=Phase.REVOKE, groups=self.groups, rule=rule)
 
     def _remove_placeholders(self) -> Iterator[Step]:
         created = set(self.undoing.placeholders)
@@ -226,7 +194,7 @@ class _Undo:
         returning = {holder.key for holder, _, _ in self.returns}
         batch = snapshot.open_batches.get(self.undoing.job.batch, ())
         shared = placeholder != self.undoing.stand_in
-        twins = {revoke.rule.key for revoke in self._revoke_twins()}
+        twins = {revoke.rule.key for revoke in self.rules.removals}
         return (
             any(holder.key not in returning for holder in snapshot.holders_of(placeholder))
             or bool(snapshot.latent_of(placeholder))

@@ -136,7 +136,10 @@ class _Case:
 
     def _holder(self, holder: Holder) -> Iterator[Refusal]:
         it, group_id = str(holder), self.group.id
-        if why := self.policy.protect.covers(holder.vpc_id, holder.tags):
+        enis = (self.snapshot.enis[eni] for eni in holder.enis if eni in self.snapshot.enis)
+        tag_sets = (holder.tags, *(eni.tags for eni in enis))
+        reasons = (self.policy.protect.covers(holder.vpc_id, each) for each in tag_sets)
+        if why := next(filter(None, reasons), None):
             yield Refusal(it, f"it is protected: {why}", CHANGE_POLICY)
         if holder.vpc_id != self.group.vpc_id:
             yield from self._outside(it, holder.vpc_id)

@@ -1,0 +1,128 @@
+"""Dies before and after every write, to AWS and to the store, then runs the same command again."""
+
+import itertools
+import subprocess
+import threading
+from functools import partial
+
+import pytest
+
+from sg_unblocker.state.sqlite import SqliteStore
+from tests.proofs.world import MODES, Tangle, fresh_world, shards
+from tests.support import placeholders
+
+SHARDS = 24
+
+
+class Died(BaseException):
+    pass
+
+
+def die_at(moment, aws, command):
+    """Runs a command until its nth write. After that, no thread of it does anything more.
+
+    Just after one write is the same moment as just before the next, of either kind.
+    Returns the result if the command ends first.
+    """
+    writes, dead = itertools.count(), threading.Event()
+
+    def reach(is_write):
+        if is_write and next(writes) == moment:
+            dead.set()
+        if dead.is_set():
+            raise Died
+
+    def mortal(write):
+        return lambda store, *items: reach(bool(items)) or write(store, *items)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("save", "record", "link"):
+            patch.setattr(SqliteStore, name, mortal(getattr(SqliteStore, name)))
+        release = SqliteStore.release
+        patch.setattr(SqliteStore, "release", lambda *given: dead.is_set() or release(*given))
+        aws.before_call(lambda call: reach(call.write))
+        try:
+            return command()
+        except Died:
+            return None
+        finally:
+            moment = None
+            dead.clear()
+
+
+def each_death(tmp_path, mode, shard, prepare, command):
+    """Yields a fresh world after each death, and last after a run that outlived its moment."""
+    for moment in itertools.count(shard, SHARDS):
+        print("dying at", moment)
+        with fresh_world(tmp_path / str(moment)) as (aws, tool):
+            tangle = Tangle(aws, mode)
+            tangle.guard()
+            prepare(tangle, tool)
+            outlived = die_at(moment, aws, partial(command, tangle, tool))
+            yield tangle, tool
+        if outlived:
+            assert moment > 30
+            return
+
+
+@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("mode", MODES)
+def test_a_delete_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
+    for tangle, tool in each_death(tmp_path, mode, shard, lambda *_: None, Tangle.delete):
+        result = tangle.delete(tool)
+
+        assert result.code == 0, result.text
+        tangle.assert_deleted()
+
+
+@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("mode", MODES)
+def test_a_rollback_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
+    def forbid_deletes(tangle, tool):
+        tangle.aws.deny(
+            lambda c: c.action == "DeleteSecurityGroup" and c["GroupId"] in tangle.doomed
+        )
+
+    for tangle, tool in each_death(tmp_path, mode, shard, forbid_deletes, Tangle.delete):
+        states = {job["group_id"]: job["state"] for job in tool.jobs()}
+        if unfinished := [group for group in tangle.doomed if states.get(group) != "rolled-back"]:
+            result = tool.delete(*unfinished, *tangle.flags)
+            assert result.code == 1, result.text
+
+        assert {job["state"] for job in tool.jobs()} == {"rolled-back"}
+        tangle.assert_as_before(tool)
+
+
+@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("mode", MODES)
+def test_a_restore_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
+    for tangle, tool in each_death(tmp_path, mode, shard, Tangle.delete, Tangle.restore):
+        result = tangle.restore(tool)
+
+        assert result.code == 0, result.text
+        tangle.assert_as_before_but_for_ids(tool)
+
+
+def test_a_real_kill_between_a_write_and_its_record_is_finished_by_the_next_process(live):
+    aws = live.aws
+    tangle = Tangle(aws, "keep")
+    tangle.guard()
+    command = ("delete", "--yes", "--keep-traffic", *tangle.doomed)
+    victims = []
+
+    def kill(call):
+        if call.action == "ModifyNetworkInterfaceAttribute" and victims:
+            victims.pop().kill()
+
+    aws.after_call(kill)
+    first = live.spawn(*command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    victims.append(first)
+    assert first.wait() == -9
+    assert "pending" in [entry["status"] for job in live.jobs() for entry in job["journal"]]
+
+    second = live.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+    output, _ = second.communicate(timeout=120)
+    assert second.returncode == 0, output
+    tangle.assert_deleted()
+    assert len(placeholders(tangle.net)) == 2

@@ -1,0 +1,128 @@
+"""Random VPCs, judged by the sandbox's flow checker, which shares nothing with the planner."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.proofs.foresight import Moment, foreseen
+from tests.proofs.world import by_name, fresh_world, quick, tidy, watch
+from tests.support import PROTECT
+
+PREFIX_LIST = "pl-0123456789abcdef0"
+BLOCKS = ("0.0.0.0/0", "::/0", "10.0.0.0/8", "10.0.0.0/17", "192.0.2.0/24", PREFIX_LIST)
+PORTS = (
+    ("tcp", 443),
+    ("tcp", (400, 500)),
+    ("tcp", None),
+    ("udp", 53),
+    ("icmp", 8),
+    ("icmp", None),
+    ("-1", None),
+)
+KINDS = ("instance", "instance", "endpoint", "function", "twin functions", "detached", "elastic ip")
+
+
+@dataclass
+class Vpc:
+    ipv6: bool
+    egress: list[bool]  # For each group: whether it keeps its allow-all rule.
+    rules: set[tuple]
+    resources: list[tuple[str, set[int], bool]]
+    doomed: set[int]
+    mode: str
+
+    def build(self, aws):
+        quick(aws)
+        net = aws.network(ipv6=self.ipv6)
+        groups = [net.group(f"g{n}", egress=egress) for n, egress in enumerate(self.egress)]
+        for owner, peer, (protocol, port), egress in sorted(self.rules, key=repr):
+            if not (egress and protocol == "-1" and peer in BLOCKS[:2] and self.egress[owner]):
+                net.allow(
+                    groups[owner],
+                    peer if peer in BLOCKS else groups[peer],
+                    port,
+                    protocol,
+                    egress=egress,
+                )
+        for number, (kind, members, protected) in enumerate(self.resources):
+            ids, tags = [groups[member] for member in members], PROTECT if protected else None
+            if "function" in kind:
+                for copy in range(2 if "twin" in kind else 1):
+                    net.function(f"f{number}-{copy}", ids, tags)
+            elif kind in ("instance", "endpoint"):
+                getattr(net, kind)(ids, tags)
+            else:
+                net.eni(ids, tags=tags, elastic_ip=kind == "elastic ip")
+        return net, groups
+
+    @property
+    def protected(self):
+        return any(protected and members & self.doomed for _, members, protected in self.resources)
+
+
+@st.composite
+def vpcs(draw):
+    size = draw(st.integers(2, 6))
+    group = st.integers(0, size - 1)
+    peer = group | group | st.sampled_from(BLOCKS)
+    members = st.sets(group, min_size=1, max_size=2) | st.sets(
+        group, min_size=min(size, 5), max_size=5
+    )
+    rarely = st.integers(0, 19).map(lambda number: number == 7)
+    return Vpc(
+        ipv6=draw(st.booleans()),
+        egress=draw(st.lists(st.booleans(), min_size=size, max_size=size)),
+        rules=draw(
+            st.sets(
+                st.tuples(group, peer, st.sampled_from(PORTS), st.booleans()),
+                min_size=3,
+                max_size=12,
+            )
+        ),
+        resources=draw(
+            st.lists(st.tuples(st.sampled_from(KINDS), members, rarely), min_size=2, max_size=5)
+        ),
+        # The last group is never doomed, so that it can be the replacement.
+        doomed=draw(st.sets(st.integers(0, size - 2), min_size=1, max_size=3)),
+        mode=draw(st.sampled_from(("cut", "keep", "replace"))),
+    )
+
+
+@pytest.mark.parametrize("one_by_one", [False, True], ids=["restored together", "one by one"])
+@given(vpc=vpcs())
+def test_every_promise_holds_in_a_random_vpc(one_by_one, vpc):
+    with tempfile.TemporaryDirectory() as folder, fresh_world(Path(folder)) as (aws, tool):
+        net, groups = vpc.build(aws)
+        doomed = [groups[number] for number in sorted(vpc.doomed)]
+        flags = {"cut": [], "keep": ["--keep-traffic"], "replace": ["--replace-with", groups[-1]]}
+        arguments = [*doomed, *flags[vpc.mode]]
+        state, flows, before = aws.state(), aws.flows(), Moment(aws, net)
+        plan = tool.plan(*arguments)
+        if vpc.mode != "replace":
+            watch(aws, flows, keep=vpc.mode == "keep")
+
+        result = tool.delete(*arguments)
+
+        if vpc.protected:
+            assert (result.code, aws.writes) == (3, [])
+            return
+        assert result.code == 0, result.text
+        assert not any(map(net.exists, doomed))
+        later = aws.flows()
+        after = Moment(aws, net)
+        assert flows - later == foreseen(plan, "lost", flows, before, after)
+        assert later - flows == foreseen(plan, "gained", later, after, before)
+
+        aws.clear_calls()
+        assert (tool.delete(*arguments).code, aws.writes) == (0, [])
+
+        for some in [[group] for group in doomed] if one_by_one else [doomed]:
+            result = tool.restore(*some)
+            assert result.code == 0, result.text
+        assert aws.flows() == flows
+        tidy(tool, net)
+        assert by_name(aws.state()) == by_name(state)

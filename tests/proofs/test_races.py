@@ -1,0 +1,226 @@
+"""Someone else acts while a job is under way."""
+
+import re
+
+import pytest
+
+from sg_unblocker.model.network import Target
+from sg_unblocker.state.sqlite import SqliteStore
+from tests.proofs.world import quick, watch
+from tests.support import PROTECT, Tool, actions, placeholders
+
+
+def after(aws, action, deed, times=1):
+    """Does something right after each of the first successful calls of an action."""
+    left = iter(range(times))
+
+    def hook(call):
+        if call.action == action and not call.error and next(left, None) is not None:
+            deed()
+
+    aws.after_call(hook)
+
+
+def test_an_eni_edited_between_plan_and_apply_keeps_that_edit(aws, net, tool):
+    group, dropped, added = net.group("web"), net.group("dropped"), net.group("added")
+    instance = net.instance([group, dropped])
+    after(aws, "CreateTags", lambda: net.set_groups(instance, [group, added]))
+
+    assert tool.delete(group).code == 0
+    assert net.groups_of(instance) == {added}
+
+
+def test_a_function_edited_after_our_read_is_not_overwritten(aws, net, tool):
+    quick(aws)
+    group, dropped, added = net.group("web"), net.group("dropped"), net.group("added")
+    net.function("thumbs", [group, dropped])
+    edits = iter([[group, added]])
+
+    def edit_first(call):
+        if call.action == "UpdateFunctionConfiguration" and (groups := next(edits, None)):
+            net.set_groups("thumbs", groups)
+
+    aws.before_call(edit_first)
+
+    assert tool.delete(group).code == 0
+    assert net.groups_of("thumbs") == {added}
+
+
+def test_a_rule_pointed_at_another_group_meanwhile_is_not_revoked(aws, net, tool):
+    old, new, db = net.group("old"), net.group("new"), net.group("db")
+    rule = net.allow(db, old, 5432)
+    change = {"IpProtocol": "tcp", "FromPort": 5432, "ToPort": 5432, "ReferencedGroupId": new}
+    changes = [{"SecurityGroupRuleId": rule, "SecurityGroupRule": change}]
+    repoint = aws.client("ec2").modify_security_group_rules
+    after(aws, "CreateTags", lambda: repoint(GroupId=db, SecurityGroupRules=changes))
+
+    assert tool.delete(old).code == 0
+    assert net.exists(rule)
+
+
+def test_a_group_protected_just_before_the_first_edit_is_not_edited(aws, net, tool):
+    group = net.group("web")
+    net.instance([group])
+    after(aws, "CreateTags", lambda: net.tag(group, PROTECT))
+
+    assert tool.delete(group).code == 1
+    assert actions(aws) == ["CreateTags", "DeleteTags"]
+
+
+def test_a_new_live_holder_rolls_the_job_back(aws, net, tool):
+    group, other = net.group("web"), net.group("other")
+    rule_owner = net.group("db")
+    net.allow(rule_owner, group)
+    known, newcomer = net.instance([group, other]), net.instance([other])
+    after(aws, "ModifyNetworkInterfaceAttribute", lambda: net.set_groups(newcomer, [group]))
+
+    result = tool.delete(group)
+
+    assert result.code == 1
+    assert newcomer in result.out and "after the plan was agreed" in result.out
+    assert net.groups_of(known) == {group, other} and net.groups_of(newcomer) == {group}
+    assert group in [rule.permission.peer for rule in net.rules_of(rule_owner)]
+
+
+def test_a_detached_eni_that_is_attached_meanwhile_is_a_new_live_holder(aws, net, tool):
+    group = net.group("web")
+    eni, instance = net.eni([group]), net.instance([net.default_group])
+    attach = aws.client("ec2").attach_network_interface
+    after(
+        aws,
+        "CreateTags",
+        lambda: attach(NetworkInterfaceId=eni, InstanceId=instance, DeviceIndex=1),
+    )
+
+    assert tool.delete(group).code == 1
+    assert "ModifyNetworkInterfaceAttribute" not in actions(aws)
+
+
+@pytest.mark.parametrize("comebacks, code", [(1, 0), (2, 1)])
+@pytest.mark.parametrize("what", ["group", "rule"])
+def test_what_comes_back_twice_is_left_to_whoever_wants_it(aws, net, tool, what, comebacks, code):
+    group, other = net.group("web"), net.group("other")
+    instance = net.instance([group, other])
+    net.allow(other, group)
+    before = aws.state()
+    if what == "group":
+        action, put_back = (
+            "ModifyNetworkInterfaceAttribute",
+            lambda: net.set_groups(instance, [group, other]),
+        )
+    else:
+        action, put_back = "RevokeSecurityGroupIngress", lambda: net.allow(other, group)
+    after(aws, action, put_back, comebacks)
+
+    result = tool.delete(group)
+
+    assert result.code == code
+    assert actions(aws).count(action) == 2
+    if code:
+        assert "another actor" in result.out
+        assert aws.state() == before
+
+
+def test_a_group_that_someone_else_deletes_first_is_done(aws, net, tool):
+    group, other = net.group("web"), net.group("other")
+    instance = net.instance([group, other])
+    delete = aws.client("ec2").delete_security_group
+    after(aws, "ModifyNetworkInterfaceAttribute", lambda: delete(GroupId=group))
+
+    assert tool.delete(group, "--keep-traffic").code == 0
+    assert tool.jobs()[0]["state"] == "deleted"
+    assert tool.restore(group).code == 0
+    assert net.groups_of(instance) == {net.groups()["web"], other}
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-traffic"]])
+def test_a_placeholder_on_which_someone_opened_a_rule_is_never_attached(aws, net, tool, flags):
+    group = net.group("web")
+    net.instance([group])
+    before = aws.state()
+    after(aws, "CreateSecurityGroup", lambda: net.allow(*placeholders(net), "0.0.0.0/0", 22))
+
+    result = tool.delete(group, *flags)
+
+    assert result.code == 1
+    assert "tcp/22 from 0.0.0.0/0" in result.out
+    assert "ModifyNetworkInterfaceAttribute" not in actions(aws)
+    assert aws.state() == before
+
+
+def test_an_empty_placeholder_that_a_rule_names_is_not_attached_again(aws, net, tool):
+    quick(aws)
+    group, db = net.group("web"), net.group("db")
+    net.endpoint([group])
+    net.function("thumbs", [group])
+    after(aws, "ModifyVpcEndpoint", lambda: net.allow(db, *placeholders(net)))
+
+    assert tool.delete(group).code == 1
+    assert "UpdateFunctionConfiguration" not in actions(aws)
+
+
+def test_a_stale_read_never_brings_back_a_group_that_another_job_removed(aws, net, tool):
+    first, second, other = net.group("first"), net.group("second"), net.group("other")
+    instance = net.instance([first, second, other])
+    aws.fail("DeleteSecurityGroup", "DependencyViolation", times=1)
+    assert tool.delete(first, "--timeout", "0").code == 4
+    aws.stale_read("DescribeNetworkInterfaces", times=1, writes=1)
+    after(aws, "CreateTags", lambda: aws.stale_read("DescribeNetworkInterfaces", times=1, writes=2))
+
+    assert tool.delete(second).code == 0
+    assert net.groups_of(instance) == {other}
+
+
+def test_a_stale_read_does_not_pass_for_a_finished_rollback(aws, net, tool):
+    group, other = net.group("web"), net.group("other")
+    instance = net.instance([group, other])
+    aws.deny("DeleteSecurityGroup")
+    stale = lambda: aws.stale_read("DescribeNetworkInterfaces", times=6)  # noqa: E731
+    after(aws, "ModifyNetworkInterfaceAttribute", stale)
+
+    assert tool.delete(group).code == 1
+    assert net.groups_of(instance) == {group, other}
+
+
+def test_another_store_refuses_a_marked_group_and_says_how_to_lift_the_mark(
+    aws, net, tool, tmp_path, monkeypatch
+):
+    group = net.group("web")
+    net.function("thumbs", [group])
+    assert tool.delete(group, "--timeout", "0").code == 4
+    laptop = Tool(aws, tmp_path / "laptop", monkeypatch)
+    aws.clear_calls()
+
+    result = laptop.delete(group)
+
+    assert (result.code, aws.writes) == (3, [])
+    net.tag(group, {re.search(r"delete-tags .* Key=([\w:-]+)", result.out)[1]: None})
+    assert laptop("plan", group).code == 0
+
+
+def test_of_two_stores_that_mark_at_once_neither_edits(aws, net, tool):
+    group = net.group("web")
+    net.instance([group])
+    watch(aws, aws.flows(), keep=True)
+    after(aws, "CreateTags", lambda: net.tag(group, {"sg-unblocker:store:rival": "batch"}))
+
+    assert tool.delete(group).code == 1
+    assert net.tags_of(group) == {"sg-unblocker:store:rival": "batch"}
+
+
+def test_no_write_follows_the_loss_of_the_lease(aws, net, tool):
+    group = net.group("web")
+    net.instance([group])
+    rival = SqliteStore(tool.folder / "state.db")
+
+    def freeze_and_lose_it():
+        aws.clock.advance(30)
+        assert rival.acquire(Target(net.account, net.region), "rival", aws.clock.now(), 3600)
+
+    after(aws, "CreateTags", freeze_and_lose_it)
+
+    result = tool.delete(group)
+
+    rival.close()
+    assert result.code == 1 and "another sg-unblocker" in result.err
+    assert actions(aws) == ["CreateTags"]
