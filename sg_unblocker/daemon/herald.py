@@ -26,6 +26,7 @@ class Herald(Observer):
         self.notifier = Notifier(
             engine.config.notify, engine.aws, self.metrics.failures.labels("notify").inc
         )
+        self.anything_failed = False
         self.last_sign_of_life = engine.now()
         engine.aws.on_throttle = self.metrics.throttles.inc
 
@@ -59,6 +60,7 @@ class Herald(Observer):
             self.notifier.send(notice)
 
     def failed(self, part: str, error: Exception, **where: str) -> None:
+        self.anything_failed = True
         self.metrics.failures.labels(part).inc()
         # An error of our own says it all. Any other is a bug, and its traceback is wanted.
         trace = {} if isinstance(error, UnblockerError) else {"exc_info": error}

@@ -16,6 +16,7 @@ from sg_unblocker.daemon.herald import Herald
 from sg_unblocker.daemon.logs import log
 from sg_unblocker.daemon.station import Station
 from sg_unblocker.daemon.visits import Visitor
+from sg_unblocker.engine.attended import MAX_FAILED_PASSES
 from sg_unblocker.engine.context import SLOWEST_LOOK, Engine
 from sg_unblocker.engine.estate import find_estate
 from sg_unblocker.model.clock import duration
@@ -38,7 +39,7 @@ class Round:
 
     jobs: list[Job]
     floods: list[Notice]
-    complete: bool  # Whether everything could be read.
+    complete: bool  # Whether it ran to its end, and everything could be read.
 
 
 class Daemon:
@@ -50,7 +51,6 @@ class Daemon:
         self._dry_run = dry_run
         stalled = engine.config.triggers.stalled
         self._queue_url = stalled.queue_url if stalled.enabled else None
-        self._all_reachable = True
         # Sweeps have threads of their own, so that an event never waits behind a thousand.
         self._sweeps = _Lane(SWEEP_THREADS, Station.sweep_if_ours)
         self._work = _Lane(WORK_THREADS, Station.visit)
@@ -89,31 +89,29 @@ class Daemon:
         with ExitStack() as stack:
             stack.callback(self.herald.notifier.flush)
             self._start()
-            heard = self._queue_url is None or self._empty_queue(self._queue_url)
+            if self._queue_url:
+                self._empty_queue(self._queue_url)
             stations = list(self.stations.values())
             job_ids = in_parallel(self._see_through, stations, SWEEP_THREADS)
         jobs = (engine.store.job(job_id) for ids in job_ids for job_id in sorted(ids))
-        failed = any(s.error or s.shut_out or s.visitor.blind for s in stations)
         return Round(
             jobs=list(filter(None, jobs)),
             floods=[station.visitor.flood for station in stations if station.visitor.flood],
-            complete=heard and self._all_reachable and not failed,
+            complete=not (self.herald.anything_failed or engine.stopping.is_set()),
         )
 
     def _start(self) -> None:
         self.find_targets()
-        if not self.stations and self._all_reachable:
+        if not (self.stations or self.herald.anything_failed):
             raise UsageError("no account is left to work in; check `targets` in the policy file")
         log.info("started", targets=len(self.stations), dry_run=self._dry_run)
 
-    def _empty_queue(self, url: str) -> bool:
+    def _empty_queue(self, url: str) -> None:
         try:
             while feeds.read_queue(self.engine, url, self.stations, lambda _: None, wait=1):
                 pass
         except UnblockerError as error:
             self.herald.failed("queue", error)
-            return False
-        return True
 
     def _see_through(self, station: Station) -> set[str]:
         engine = self.engine
@@ -121,8 +119,9 @@ class Daemon:
         deadline = engine.now() + engine.config.policy.timeout
         station.sweep()
         job_ids = set(station.visitor.jobs_seen)
-        while station.due is not None and not (station.error or engine.stopping.is_set()):
-            if not station.shut_out and not self._has_work(station.visitor, deadline):
+        while station.due is not None and station.failures < MAX_FAILED_PASSES:
+            busy = station.shut_out or self._has_work(station.visitor, deadline)
+            if not busy or engine.stopping.is_set():
                 break
             engine.aws.clock.sleep(max(0.0, station.due - engine.now()))
             station.visit()
@@ -140,7 +139,6 @@ class Daemon:
 
     def find_targets(self) -> None:
         estate = find_estate(self.engine.aws, self._scope)
-        self._all_reachable = not estate.unreachable
         for account, cause in estate.unreachable.items():
             self.herald.failed("target", UnblockerError(cause), target=account)
         # An account that cannot be listed just now keeps its stations, for their open jobs.

@@ -19,8 +19,8 @@ class Station:
         self.due: float | None = None  # When work is waiting to be looked at.
         self.error: Exception | None = None  # From the last visit.
         self.shut_out = False  # Whether someone else had the lease at the last visit.
+        self.failures = 0  # In a row.
         self._engine = visitor.engine
-        self._failures = 0
         self._resting_until = 0.0
         self._swept = False
         self._sweep_owed = False
@@ -79,11 +79,11 @@ class Station:
         if self._sweep_owed and not self.visitor.blind:
             gauge = self.visitor.herald.metrics.last_good_sweep
             gauge.labels(target.account, target.region).set(self._engine.now())
-        self.error, self._failures, self._resting_until, self._sweep_owed = None, 0, 0.0, False
+        self.error, self.failures, self._resting_until, self._sweep_owed = None, 0, 0.0, False
 
     def _failed(self, error: Exception) -> None:
         self.error, self._sweep_owed = error, False
-        pause = self._engine.config.daemon.interval * (2 ** min(self._failures, 16) - 1)
-        self._failures += 1
+        pause = self._engine.config.daemon.interval * (2 ** min(self.failures, 16) - 1)
+        self.failures += 1
         self._resting_until = self._engine.now() + min(pause, LONGEST_BACK_OFF)
         self.visitor.herald.failed("target", error, target=str(self.visitor.target))

@@ -10,7 +10,7 @@ from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.engine.reconcile import reconcile
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model import tags
-from sg_unblocker.model.job import Job, JobState, Trigger
+from sg_unblocker.model.job import Job, JobState, Request, Trigger
 from sg_unblocker.model.network import Target
 from sg_unblocker.report.jobs import command
 from sg_unblocker.triggers import feeds
@@ -35,8 +35,8 @@ class Visitor:
     jobs_seen: set[str] = field(default_factory=set)  # In the last visit.
     blind: bool = False  # Whether the last poll could not read CloudTrail.
     flood: Notice | None = None  # Why the last sweep started no tagged group.
-    # When each stalled group was last weighed. Its caller retries every few seconds.
-    _weighed: dict[str, float] = field(default_factory=dict)
+    # When each stall was last weighed. Its caller retries every few seconds.
+    _weighed: dict[Request, float] = field(default_factory=dict)
 
     def poll(self) -> None:
         """It only adds attempts to the store, so it needs no lease and may overlap a visit."""
@@ -65,7 +65,7 @@ class Visitor:
             if self.jobs_seen:
                 reconcile(turn, self._has_seen, proposals=proposals, dry_run=self.dry_run)
                 tracked = engine.store.tracked(self.target)
-        self._weighed |= {stall.request.group_id: engine.now() for stall in ripe}
+        self._weighed |= {stall.request: engine.now() for stall in ripe}
         mine = (job for job in tracked if job.state.open and self._has_seen(job))
         dues = [] if self.dry_run else [job.due for job in mine]
         return min([*dues, *(stall.ripe_at for stall in stalls if stall not in ripe)], default=None)
@@ -106,11 +106,11 @@ class Visitor:
         if not trigger.enabled:
             return []
         self._weighed = {
-            g: at for g, at in self._weighed.items() if now - at < config.daemon.interval
+            it: at for it, at in self._weighed.items() if now - at < config.daemon.interval
         }
         attempts = self.engine.store.attempts(self.target, oldest_that_counts(trigger, now))
         stalls = find_stalls(attempts, trigger, now)
-        return [stall for stall in stalls if stall.request.group_id not in self._weighed]
+        return [stall for stall in stalls if stall.request not in self._weighed]
 
     def _from_stalls(self, stalls: Sequence[Stall]) -> dict[str, Job]:
         engine, requests = self.engine, {stall.request.group_id: stall.request for stall in stalls}

@@ -9,7 +9,7 @@ from sg_unblocker.cli.connect import connected
 from sg_unblocker.cli.options import Where
 from sg_unblocker.daemon.service import Daemon
 from sg_unblocker.model.errors import StoreError
-from tests.support import DELETE
+from tests.support import DELETE, fail_to_delete
 
 INTERVAL = 60
 
@@ -121,3 +121,23 @@ def test_throttles_are_counted(aws, start):
     station.sweep_if_ours()
 
     assert daemon.herald.metrics.registry.get_sample_value("sg_unblocker_throttles_total") == 2
+
+
+def test_retries_cost_no_second_look_but_a_caller_who_consents_gets_one(aws, net, tool, start):
+    tool.policy(triggers={"stalled": {"enabled": True, "stalled_for": 0}})
+    group = net.group("old")
+    net.allow(net.default_group, group)
+    _, station = start()
+
+    def hears_of(**attempts):
+        fail_to_delete(aws, group, gap=1, **attempts)
+        station.visitor.poll()
+        aws.clear_calls()
+        station.visit()
+
+    hears_of(agent="elbv2.k8s.aws/v2.8.1")
+    hears_of(agent="elbv2.k8s.aws/v2.8.1")
+    assert not aws.calls
+
+    hears_of()
+    assert not net.exists(group)

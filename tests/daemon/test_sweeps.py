@@ -140,3 +140,16 @@ def test_an_abandoned_job_on_a_kind_that_the_daemon_may_not_edit_is_reported(aws
     assert f"sg-unblocker delete {group}" in str(report["details"])
     assert not tool.sweep().events("job-abandoned")
     assert not aws.writes
+
+
+def test_one_run_does_not_leave_a_job_halfway_over_a_passing_fault(aws, net, tool):
+    group = net.group("ssm", DELETE)
+    net.endpoint([group])
+    aws.after_call(
+        lambda call: call.action == "ModifyVpcEndpoint" and aws.deny("DescribeSecurityGroups", 1)
+    )
+
+    result = tool.sweep()
+
+    assert (result.code, len(result.events("target-failed"))) == (1, 1)
+    assert not net.exists(group)
