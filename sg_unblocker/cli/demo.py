@@ -132,6 +132,8 @@ def _follow(daemon: "subprocess.Popen[str]", net: "Network", endpoint: str) -> N
     """Shows the daemon's log, and plays the owner of the endpoint."""
     for line in daemon.stderr or ():
         event = json.loads(line) if line.startswith("{") else {"event": line.rstrip()}
+        if event["event"] == "sweeping":
+            continue
         about = event.get("step") or event.get("group") or event.get("error") or ""
         _line(
             (f"{event.get('timestamp', '')[11:19]} ", FAINT),

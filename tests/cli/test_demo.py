@@ -61,6 +61,7 @@ def test_the_demo_shows_aws_refusing_and_the_daemon_clearing_it(environment):
     assert "DependencyViolation" in out
     assert "can be deleted" in out
     assert "failed" not in out
+    assert "sweeping" not in out
 
 
 @pytest.mark.e2e
