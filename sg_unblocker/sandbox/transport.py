@@ -90,6 +90,8 @@ def in_process(gateway: Gateway) -> Iterator[None]:
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    # One packet for headers and body: Go clients repeat a write whose reply they get only half of.
+    wbufsize = -1
     server: "_Server"
 
     def _serve(self) -> None:
