@@ -73,7 +73,7 @@ def read_plan(stream: IO[bytes]) -> list[Change]:
     return [
         _change(resource, depends_on.get((resource.address, resource.deposed)))
         for resource in plan.resource_changes
-        if resource.mode == "managed" and resource.type.startswith("aws_")
+        if resource.mode != "data" and resource.type.startswith("aws_")
     ]
 
 

@@ -129,7 +129,8 @@ def test_a_rename_on_a_live_instance_loses_no_flow_and_leaves_no_mirror(live):
 
 
 def test_without_the_daemon_the_rename_hangs_as_check_plan_says(live):
-    net, tofu, old, instance = web_server(live, patience="5s")
+    # The provider always retries for a minute, and for longer if the timeout is less.
+    net, tofu, old, instance = web_server(live, patience="61s")
     tofu.set(name="frontend")
 
     checked = live("check-plan", "-", input=tofu.plan())

@@ -1,5 +1,7 @@
 # Independent cases, each a small change. The stack is applied with old/*.tf and `changed = false`,
 # and then planned with new/*.tf and `changed = true`.
+#
+# The provider always retries a delete for a minute, and for longer if the timeout is less.
 
 variable "changed" { type = bool }
 variable "vpc" { type = string }
@@ -46,7 +48,7 @@ resource "aws_security_group" "fixed_name" {
 resource "aws_security_group" "inherits" {
   name   = "inherits-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "inherits" {
@@ -60,7 +62,7 @@ resource "aws_security_group" "together" {
   count  = local.once
   name   = "together"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "together" {
@@ -74,14 +76,14 @@ resource "aws_security_group" "dropped" {
   count  = local.once
   name   = "dropped"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_security_group" "dropped_last" {
   count       = local.once
   name_prefix = "dropped-last-"
   vpc_id      = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
   lifecycle { create_before_destroy = true }
 }
 
@@ -100,7 +102,7 @@ resource "aws_security_group" "unlinked" {
   count  = local.once
   name   = "unlinked"
   vpc_id = var.vpc
-  timeouts { delete = "30s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "unlinked" {
@@ -113,14 +115,14 @@ resource "aws_security_group" "outsider" {
   count  = local.once
   name   = "outsider"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 # The same, but replaced create-first: the failed apply leaves a deposed object.
 resource "aws_security_group" "deposed" {
   name   = "deposed-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
   lifecycle { create_before_destroy = true }
 }
 
@@ -130,7 +132,7 @@ resource "aws_security_group" "full" {
   name_prefix = "full-"
   description = local.v
   vpc_id      = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
   lifecycle { create_before_destroy = true }
 }
 
@@ -138,7 +140,7 @@ resource "aws_security_group" "full_swap" {
   name_prefix = "full-"
   description = local.v
   vpc_id      = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
   lifecycle { create_before_destroy = true }
 }
 

@@ -7,7 +7,7 @@ resource "aws_security_group" "rules" {
 resource "aws_security_group" "inline" {
   name   = "inline-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_security_group" "names_inline" {
@@ -24,7 +24,7 @@ resource "aws_security_group" "names_inline" {
 resource "aws_security_group" "inline_last" {
   name   = "inline-last-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
   lifecycle { create_before_destroy = true }
 }
 
@@ -44,7 +44,7 @@ resource "aws_security_group" "revokes" {
   name                   = "revokes-${local.v}"
   vpc_id                 = var.vpc
   revoke_rules_on_delete = true
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_security_group" "names_revokes" {
@@ -70,7 +70,7 @@ resource "aws_vpc_security_group_egress_rule" "revokes" {
 resource "aws_security_group" "ingress" {
   name   = "ingress-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_vpc_security_group_ingress_rule" "ingress" {
@@ -84,7 +84,7 @@ resource "aws_vpc_security_group_ingress_rule" "ingress" {
 resource "aws_security_group" "egress" {
   name   = "egress-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_vpc_security_group_egress_rule" "egress" {
@@ -98,7 +98,7 @@ resource "aws_vpc_security_group_egress_rule" "egress" {
 resource "aws_security_group" "ingress_last" {
   name   = "ingress-last-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
   lifecycle { create_before_destroy = true }
 }
 
@@ -114,7 +114,7 @@ resource "aws_vpc_security_group_ingress_rule" "ingress_last" {
 resource "aws_security_group" "classic" {
   name   = "classic-${local.v}"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_security_group_rule" "classic" {
@@ -151,7 +151,7 @@ resource "aws_security_group" "in_default" {
   count  = local.once
   name   = "in-default"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_security_group" "in_default_revokes" {
@@ -159,7 +159,7 @@ resource "aws_security_group" "in_default_revokes" {
   name                   = "in-default-revokes"
   vpc_id                 = var.vpc
   revoke_rules_on_delete = true
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_default_security_group" "default" {
@@ -178,7 +178,7 @@ resource "aws_security_group" "second" {
   count  = local.once
   name   = "second"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_security_group" "first" {
@@ -191,7 +191,7 @@ resource "aws_security_group" "first" {
     to_port         = 443
     security_groups = aws_security_group.second[*].id
   }
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 output "cycle" { value = concat(aws_security_group.first[*].id, aws_security_group.second[*].id) }

@@ -22,7 +22,7 @@ moved {
 resource "aws_security_group" "moved" {
   name   = "moved"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "moved" {
@@ -41,5 +41,5 @@ import {
 resource "aws_security_group" "imported" {
   name   = "imported"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }

@@ -1,7 +1,7 @@
 resource "aws_security_group" "removed" {
   name   = "removed"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "removed" {
@@ -12,7 +12,7 @@ resource "aws_network_interface" "removed" {
 resource "aws_security_group" "forgotten" {
   name   = "forgotten"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "of_forgotten" {
@@ -23,7 +23,7 @@ resource "aws_network_interface" "of_forgotten" {
 resource "aws_security_group" "of_forgotten" {
   name   = "of_forgotten"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "forgotten" {
@@ -34,7 +34,7 @@ resource "aws_network_interface" "forgotten" {
 resource "aws_security_group" "unmoved" {
   name   = "unmoved"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_network_interface" "moved" {

@@ -11,7 +11,7 @@ variable "subnet" { type = string }
 resource "aws_security_group" "renamed" {
   name   = var.changed ? "renamed-new" : "renamed-old"
   vpc_id = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
 }
 
 resource "aws_instance" "renamed" {
@@ -25,7 +25,7 @@ resource "aws_security_group" "prefixed" {
   name        = var.changed ? null : "prefixed-old"
   name_prefix = var.changed ? "prefixed-" : null
   vpc_id      = var.vpc
-  timeouts { delete = "5s" }
+  timeouts { delete = "61s" }
   lifecycle { create_before_destroy = true }
 }
 
