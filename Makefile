@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check format tools e2e proofs soak
+.PHONY: demo test lint check format tools e2e proofs soak bench
 
 demo: $(VENV)/.demo
 	$(BIN)/sg-unblocker demo
@@ -31,6 +31,13 @@ proofs: $(VENV)/.dev
 
 soak: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto tests/proofs/test_properties.py --hypothesis-profile soak
+
+bench: $(VENV)/.dev .venv-custodian
+	$(BIN)/python -m bench $(ONLY)
+
+.venv-custodian:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet c7n==0.9.53
 
 format: $(VENV)/.dev
 	$(BIN)/ruff format .

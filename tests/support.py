@@ -108,7 +108,9 @@ class Tool:
     def close(self):
         for process in self._processes:
             process.kill()
-            process.communicate()
+            # Leaving the block closes its pipes and reaps it.
+            with process:
+                pass
 
 
 class _SharedClients:

@@ -19,32 +19,41 @@ LIMITS = {
 }
 # Lambda's other control calls share one bucket.
 LAMBDA = (15, 15.0)
-# Most other services publish no figure; botocore's retries take over if this is too fast.
+# For the other services this is a guess; botocore's retries take over if it is too fast.
 OTHER = (40, 20.0)
 
-# Calls reach AWS a little later than we count them, and not evenly so.
-HEADROOM = 0.95
+LONGEST_FLIGHT = 2.0
 
 
 class Bucket:
     def __init__(self, burst: int, rate: float, clock: Clock) -> None:
-        self._burst = max(1, int(burst * HEADROOM))
+        self._burst = burst
         self._rate = rate
         self._clock = clock
-        self._tokens = float(self._burst)
+        self._tokens = float(burst)
         self._counted = clock.now()
+        self._burst_began: float | None = None
         self._lock = threading.Lock()
 
     def take(self) -> None:
         """Returns when it is this caller's turn."""
         with self._lock:
             now = self._clock.now()
-            refill = max(0.0, now - self._counted) * self._rate
-            self._tokens = min(self._burst, self._tokens + refill) - 1
-            self._counted = now
+            tokens = self._tokens + max(0.0, now - self._counted) * self._rate
+            if tokens >= self._burst:
+                tokens, self._burst_began = self._burst, now
+            self._tokens, self._counted = tokens - 1, now
             delay = -self._tokens / self._rate
         if delay > 0:
             self._clock.sleep(delay)
+
+    def answered(self) -> None:
+        """AWS starts to refill when a burst arrives, which only its first answer proves."""
+        with self._lock:
+            if self._burst_began is not None:
+                flight = min(self._clock.now() - self._burst_began, LONGEST_FLIGHT)
+                self._tokens -= flight * self._rate
+                self._burst_began = None
 
 
 class Limiter:
@@ -54,7 +63,7 @@ class Limiter:
         self._clock = clock
         self._buckets: dict[str, Bucket] = {}
 
-    def wait(self, service: str, operation: str) -> None:
+    def bucket(self, service: str, operation: str) -> Bucket:
         name = f"{service}:{operation}"
         if name in LIMITS:
             limit = LIMITS[name]
@@ -64,4 +73,4 @@ class Limiter:
             limit = EC2_READ if operation.startswith(("Describe", "Get")) else EC2_WRITE
         else:
             limit = OTHER
-        self._buckets.setdefault(name, Bucket(*limit, self._clock)).take()
+        return self._buckets.setdefault(name, Bucket(*limit, self._clock))

@@ -31,7 +31,6 @@ class Reader:
         """One call."""
 
         def call(client: Any) -> Json:
-            self._aws.limiter(self.target).wait(service, operation)
             return dict(getattr(client, xform_name(operation))(**params))
 
         return self._read(service, operation, call)
@@ -46,15 +45,13 @@ class Reader:
         """Like `every`, but converts as it goes, so that only one raw page is in memory."""
 
         def call(client: Any) -> list[T]:
-            limiter = self._aws.limiter(self.target)
             pages = iter(client.get_paginator(xform_name(operation)).paginate(**params))
             items: list[T] = []
-            limiter.wait(service, operation)
             for number, page in enumerate(pages):
                 items.extend(map(convert, jmespath.search(path, page) or ()))
                 # The paginator does not say if another page follows, so those pay afterwards.
                 if number:
-                    limiter.wait(service, operation)
+                    self._aws.bucket(self.target, service, operation).take()
             return items
 
         return self._read(service, operation, call)
@@ -64,6 +61,7 @@ class Reader:
             raise PermissionError(f"{service}:{operation} is not a read")
         try:
             with self._aws.acting_in(self.target, service, operation) as client:
+                self._aws.bucket(self.target, service, operation).take()
                 return call(client)
         except AwsError as error:
             # botocore's list of regions ages, so it only confirms what the network says.

@@ -21,7 +21,7 @@ from botocore.credentials import (
 from botocore.exceptions import NoCredentialsError, UnknownRegionError
 
 from sg_unblocker.aws.errors import THROTTLED, translated
-from sg_unblocker.aws.limits import Limiter
+from sg_unblocker.aws.limits import Bucket, Limiter
 from sg_unblocker.model.clock import Clock, SystemClock
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import Target
@@ -128,9 +128,10 @@ class Aws:
                 yield self._client(service, target.region, home=False)
             finally:
                 _acting_as.reset(token)
+                self.bucket(target, service, operation).answered()
 
-    def limiter(self, target: Target) -> Limiter:
-        return self._limiters.setdefault(target, Limiter(self.clock))
+    def bucket(self, target: Target, service: str, operation: str) -> Bucket:
+        return self._limiters.setdefault(target, Limiter(self.clock)).bucket(service, operation)
 
     def offers(self, service: str, region: str) -> bool:
         """False if botocore knows the region, and lists the service in others but not there."""

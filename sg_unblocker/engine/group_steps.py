@@ -10,7 +10,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_expo
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, chunks
+from sg_unblocker.aws.reader import Json, chunks, in_parallel
 from sg_unblocker.engine.writer import Deferred, StepFailed, Writer
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.job import Entry, EntryStatus
@@ -78,8 +78,8 @@ def create(writer: Writer, step: CreateGroup) -> Entry:
     # The call has no client token, so an earlier try or a job of the same batch may have won.
     group_id = group_id or _eventually(writer, lambda: _find_own(writer, step))
     entry = writer.update(entry, EntryStatus.PENDING, result=group_id)
-    for rule in default_egress(group_id):
-        _eventually(writer, partial(_strip, writer, rule))
+    strips = (partial(_strip, writer, rule) for rule in default_egress(group_id))
+    in_parallel(partial(_eventually, writer), strips)
     return writer.update(entry, EntryStatus.DONE)
 
 

@@ -84,7 +84,7 @@ def reconcile(
 
 
 def _still_waiting(turn: Pass, jobs: Sequence[Job]) -> bool:
-    """A cheaper look for long waits. It leaves out the latent scans, so it never leads to a write."""
+    """A cheaper look for long waits. It skips the latent scans, so it never leads to a write."""
     engine = turn.engine
     working = [job for job in jobs if job.state is JobState.WORKING]
     if any(job.looks < QUIET_LOOKS for job in working):

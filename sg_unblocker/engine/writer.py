@@ -54,7 +54,7 @@ class Writer:
     def take_turn(self, service: str, operation: str) -> None:
         """Waits out the rate limit. It comes before the re-read, to keep that read fresh."""
         self._check()
-        self.aws.limiter(self.target).wait(service, operation)
+        self.aws.bucket(self.target, service, operation).take()
 
     def write(self, step: Step, call: Call, *, moot: Collection[str] = ()) -> Entry:
         """Journals and sends a step's one call. The `moot` codes mean that it was not needed."""

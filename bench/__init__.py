@@ -1,0 +1,1 @@
+"""Times whole processes against the sandbox. `python -m bench [NAME...]` runs some or all."""

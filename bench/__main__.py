@@ -1,0 +1,29 @@
+import os
+import platform
+import sys
+
+from bench import commands, custodian, daemon, scale
+from bench.harness import warm_up
+
+BENCHMARKS = {
+    "teardown": custodian.teardown,
+    "audit": custodian.audit,
+    "scale": scale.tenfold,
+    "idle": daemon.idle_sweep,
+    "drains": daemon.drains,
+    "event": daemon.event,
+    "modes": commands.modes,
+    "status": commands.status,
+    "formats": commands.formats,
+    "check-plan": commands.check_plan,
+    "help": commands.start_up,
+}
+
+names = sys.argv[1:] or list(BENCHMARKS)
+if unknown := set(names) - BENCHMARKS.keys():
+    sys.exit(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}")
+print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+warm_up()
+for name in names:
+    print(f"\n## {name}", flush=True)
+    BENCHMARKS[name]()

@@ -1,0 +1,104 @@
+"""A sandbox with AWS's latency and rate limits, and a stopwatch for processes that use it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from sg_unblocker.sandbox import Sandbox
+
+LATENCY = 0.1
+COMMAND = str(Path(sys.executable).with_name("sg-unblocker"))
+
+# A child's peak memory starts at its parent's, so a small process starts it and reports on it.
+_MEASURE = """
+import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0)
+with open(sys.argv[1], "w") as file:
+    print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=file)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    cpu: float
+    mebibytes: float
+    calls: int
+    throttled: int
+    output: str
+
+    def show(self, label: str) -> "Timing":
+        print(
+            f"{label:<44} {self.seconds:6.2f} s  cpu {self.cpu:6.2f} s  {self.mebibytes:5.0f} MiB"
+            f"  {self.calls:5} calls  {self.throttled} throttled",
+            flush=True,
+        )
+        return self
+
+
+class Bench:
+    def __init__(self, aws: Sandbox, folder: Path) -> None:
+        self.aws = aws
+        self.folder = folder
+        self.policy()
+
+    def policy(self, **sections: object) -> None:
+        base = {"daemon": {"dry_run": False, "listen": None}, "state": {"sqlite": "state.db"}}
+        (self.folder / "policy.yaml").write_text(yaml.safe_dump(base | sections))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        own = {name: value for name, value in os.environ.items() if "SG_UNBLOCKER" not in name}
+        return own | self.aws.serve() | {"SG_UNBLOCKER_CONFIG": str(self.folder / "policy.yaml")}
+
+    def ours(self, *arguments: str, expect: int = 0) -> Timing:
+        return self.time([COMMAND, *arguments], expect)
+
+    def time(self, command: Sequence[str], expect: int = 0) -> Timing:
+        usage, environment = self.folder / "usage", self.environment
+        self.aws.clear_calls()
+        start = time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, "-ISc", _MEASURE, usage, *command],
+            env=environment,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+        )
+        seconds = time.perf_counter() - start
+        if done.returncode != expect:
+            output = done.stdout[-2000:] + done.stderr[-2000:]
+            sys.exit(f"{command[:3]} exited {done.returncode}:\n{output}")
+        cpu, peak = map(float, usage.read_text().split())
+        mebibytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+        errors = [call.error or "" for call in self.aws.calls]
+        throttled = sum("Throttl" in error or "RequestLimit" in error for error in errors)
+        return Timing(seconds, cpu, mebibytes, len(errors), throttled, done.stdout)
+
+
+@contextmanager
+def bench(*, latency: float = LATENCY) -> Iterator[Bench]:
+    with Sandbox() as aws, tempfile.TemporaryDirectory() as folder:
+        aws.latency, aws.throttling = latency, True
+        yield Bench(aws, Path(folder))
+
+
+def warm_up() -> None:
+    """The sandbox loads each service on first use, which would count against whoever went first."""
+    with bench() as b:
+        b.aws.network().group("any")
+        b.ours("audit")
+
+
+def check(condition: bool, what: str) -> None:
+    if not condition:
+        sys.exit(f"the benchmark's result is wrong: {what}")
