@@ -2,11 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import botocore.session
 from botocore.config import Config
@@ -18,7 +18,7 @@ from botocore.credentials import (
     DeferredRefreshableCredentials,
     ReadOnlyCredentials,
 )
-from botocore.exceptions import NoCredentialsError, UnknownRegionError
+from botocore.exceptions import UnknownRegionError
 
 from sg_unblocker.aws.errors import THROTTLED, translated
 from sg_unblocker.aws.limits import Bucket, Limiter
@@ -130,6 +130,20 @@ class Aws:
                 _acting_as.reset(token)
                 self.bucket(target, service, operation).answered()
 
+    def warm_up(self, services: Iterable[str]) -> None:
+        """Starts making clients, so that this overlaps a command's first round trips."""
+        region = self.region
+        with translated("sts", "GetCallerIdentity"):
+            self.home_client("sts")
+
+        def make_clients() -> None:
+            # Whatever fails here fails again, and is reported, when the client is needed.
+            with suppress(Exception):
+                for service in services:
+                    self._client(service, region, home=False)
+
+        threading.Thread(target=make_clients, daemon=True).start()
+
     def bucket(self, target: Target, service: str, operation: str) -> Bucket:
         return self._limiters.setdefault(target, Limiter(self.clock)).bucket(service, operation)
 
@@ -157,31 +171,23 @@ class Aws:
                     self._clients[key] = client
         return self._clients[key]
 
-    @cached_property
-    def _own_credentials(self) -> Credentials:
-        with self._lock:
-            credentials = self._home.get_credentials()
-        if credentials is None:
-            raise NoCredentialsError
-        return credentials
-
     def _credentials(self, account: str) -> Credentials:
-        # Outside the lock: Python 3.11's cached_property has one too, and the two would deadlock.
-        caller, own = self.account, self._own_credentials
+        # Asking who we are has loaded our own credentials, so that getting them needs no lock.
+        caller, own = self.account, cast(Credentials, self._home.get_credentials())
         if account == caller:
             return own
         with self._lock:
             if account not in self._roles:
-                self._roles[account] = self._assume(account)
+                self._roles[account] = self._assume(account, own)
             return self._roles[account]
 
-    def _assume(self, account: str) -> Credentials:
+    def _assume(self, account: str, own: Credentials) -> Credentials:
         arguments = {"RoleSessionName": USER_AGENT}
         if self._external_id:
             arguments["ExternalId"] = self._external_id
         fetcher = AssumeRoleCredentialFetcher(
             client_creator=lambda *_args, **_kwargs: self.home_client("sts"),
-            source_credentials=self._own_credentials,
+            source_credentials=own,
             role_arn=f"arn:{self.partition}:iam::{account}:role/{self._role_name}",
             extra_args=arguments,
         )

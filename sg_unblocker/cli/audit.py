@@ -22,6 +22,7 @@ from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
 from sg_unblocker.config.schema import StallTrigger
 from sg_unblocker.engine.estate import find_estate
+from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.model.audit import Audit, Filters, Verdict
 from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.model.job import new_id
@@ -71,6 +72,7 @@ def _verdict(word: str) -> Verdict:
 
 def _survey(where: Where, filters: Filters) -> Audit:
     config, aws = configured(where)
+    aws.warm_up(SERVICES)
     console = Console(stderr=True)
     columns = (SpinnerColumn(), "Auditing", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(

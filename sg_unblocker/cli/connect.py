@@ -10,6 +10,7 @@ from sg_unblocker.config.duration import parse_duration
 from sg_unblocker.config.load import load_config
 from sg_unblocker.config.schema import Config, Targets
 from sg_unblocker.engine.context import Engine
+from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import Target
 from sg_unblocker.state.opening import open_store
@@ -39,8 +40,8 @@ def connected(where: Where) -> Iterator[Engine]:
 
 
 def target_of(where: Where, aws: Aws) -> Target:
-    region = aws.region
-    return Target(where.account or aws.account, region)
+    aws.warm_up(SERVICES)
+    return Target(where.account or aws.account, aws.region)
 
 
 def scope_of(where: Where, config: Config) -> Targets:

@@ -9,7 +9,7 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import OnceReader, Reader, in_parallel
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.holders.discover import find_holders
-from sg_unblocker.holders.latent import find_latent
+from sg_unblocker.holders.latent import SOURCES, find_latent
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
 from sg_unblocker.model.network import Association, Group, PeerKind, Target
@@ -22,6 +22,9 @@ READ_ACTIONS = (
     "ec2:DescribeSecurityGroupVpcAssociations",
     "ec2:DescribeSecurityGroups",
 )
+
+# Every inspection asks these. Their IAM prefixes are also the names of their clients.
+SERVICES = tuple({action.partition(":")[0]: None for it in SOURCES for action in it.actions})
 
 
 def inspect(
