@@ -27,7 +27,7 @@ e2e: $(VENV)/.dev
 	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto -m e2e
 
 proofs: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto -m exhaustive
+	$(BIN)/pytest -q -n auto --dist worksteal -m exhaustive
 
 soak: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto tests/proofs/test_properties.py --hypothesis-profile soak

@@ -2,13 +2,14 @@
 
 import os
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import botocore.endpoint
 import botocore.session
 import pytest
+from botocore.hooks import EventAliaser
 from botocore.httpsession import URLLib3Session
 from botocore.retries.quota import RetryQuota
 from hypothesis import HealthCheck, settings
@@ -43,6 +44,9 @@ def _offline_botocore():
         patch.setattr(RetryQuota, "acquire", lambda self, amount: True)
         # Otherwise each new session parses EC2's model again, which takes a fifth of a second.
         patch.setattr(botocore.session, "create_loader", cache(botocore.session.create_loader))
+        # And it works out the same names for its event handlers again.
+        alias = cache(partial(EventAliaser._alias_event_name, EventAliaser(None)))
+        patch.setattr(EventAliaser, "_alias_event_name", staticmethod(alias))
         yield
 
 

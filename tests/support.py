@@ -18,7 +18,7 @@ DELETE = {"sg-unblocker:delete": "true"}
 PROTECT = {"sg-unblocker:protect": "yes"}
 TERRAFORM = "APN/1.0 HashiCorp/1.0 Terraform/1.9.8 terraform-provider-aws/6.46.0"
 
-# Making sessions and clients is most of the time that a command takes here, so tests share them.
+# Making its clients is most of the time that a command takes here, so tests share them.
 _CLIENTS = {}
 
 

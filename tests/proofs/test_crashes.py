@@ -11,7 +11,7 @@ from sg_unblocker.state.sqlite import SqliteStore
 from tests.proofs.world import MODES, Tangle, fresh_world, shards
 from tests.support import placeholders
 
-SHARDS = 24
+SHARDS = shards(stride=41)
 
 
 class Died(BaseException):
@@ -52,7 +52,7 @@ def die_at(moment, aws, command):
 
 def each_death(tmp_path, mode, shard, prepare, command):
     """Yields a fresh world after each death, and last after a run that outlived its moment."""
-    for moment in itertools.count(shard, SHARDS):
+    for moment in itertools.count(*shard):
         print("dying at", moment)
         with fresh_world(tmp_path / str(moment)) as (aws, tool):
             tangle = Tangle(aws, mode)
@@ -65,7 +65,7 @@ def each_death(tmp_path, mode, shard, prepare, command):
             return
 
 
-@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("shard", SHARDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_a_delete_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
     for tangle, tool in each_death(tmp_path, mode, shard, lambda *_: None, Tangle.delete):
@@ -75,7 +75,7 @@ def test_a_delete_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode,
         tangle.assert_deleted()
 
 
-@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("shard", SHARDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_a_rollback_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
     def forbid_deletes(tangle, tool):
@@ -93,7 +93,7 @@ def test_a_rollback_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mod
         tangle.assert_as_before(tool)
 
 
-@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("shard", SHARDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_a_restore_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
     for tangle, tool in each_death(tmp_path, mode, shard, Tangle.delete, Tangle.restore):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.proofs.world import MODES, Tangle, fresh_world, shards
 
-SHARDS = 61  # Prime, so that each shard has every kind of fault.
+SHARDS = shards(stride=97)  # Prime, so that the sample has every kind of fault.
 
 # botocore tries four times, so anything less would never reach our code.
 FAULTS = {
@@ -49,7 +49,7 @@ def each_mishap(tmp_path, mode, shard, prepare, command):
         prepare(tangle, tool)
         aws.clear_calls()
         assert command(tangle, tool).code == 0
-        chosen = list(mishaps(aws.calls))[shard::SHARDS]
+        chosen = list(mishaps(aws.calls))[shard[0] :: shard[1]]
     assert chosen
     for number, (fault, action, turn) in enumerate(chosen):
         print(fault, action, turn)
@@ -64,7 +64,7 @@ def each_mishap(tmp_path, mode, shard, prepare, command):
             yield fault, tangle, tool, result
 
 
-@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("shard", SHARDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_no_fault_during_a_delete_breaks_a_promise(tmp_path, mode, shard):
     runs = each_mishap(tmp_path, mode, shard, lambda *_: None, Tangle.delete)
@@ -84,7 +84,7 @@ def test_no_fault_during_a_delete_breaks_a_promise(tmp_path, mode, shard):
         tangle.assert_as_before_but_for_ids(tool)
 
 
-@pytest.mark.parametrize("shard", shards(SHARDS))
+@pytest.mark.parametrize("shard", SHARDS)
 def test_no_fault_during_a_restore_breaks_a_promise(tmp_path, shard):
     runs = each_mishap(tmp_path, "keep", shard, Tangle.delete, Tangle.restore)
     for _, tangle, tool, result in runs:

@@ -10,9 +10,11 @@ from tests.support import Tool, placeholders
 MODES = ("cut", "keep", "replace")
 
 
-def shards(count):
-    """`make test` takes every so-manyth case, and `make proofs` takes the rest."""
-    return [0, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(1, count))]
+def shards(stride):
+    """Each is a first case and a step. `make test` takes a sample; `make proofs` takes them all."""
+    marks = pytest.mark.exhaustive
+    every = [pytest.param((n, 4), id=f"part {n + 1} of 4", marks=marks) for n in range(4)]
+    return [pytest.param((stride // 2, stride), id="sample"), *every]
 
 
 @contextmanager

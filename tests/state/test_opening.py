@@ -18,7 +18,11 @@ def test_the_default_is_in_the_users_state_folder():
         assert len(list(Path.home().glob("**/sg-unblocker/state.db"))) == 1
 
 
-def test_a_named_table_is_opened_in_the_callers_region(dynamodb):
-    store = open_store(State(dynamodb_table=TABLE), Aws(region=dynamodb.meta.region_name))
+def test_a_named_table_is_opened_in_the_callers_region_wherever_the_command_points(
+    dynamodb, monkeypatch
+):
+    monkeypatch.setenv("AWS_REGION", dynamodb.meta.region_name)
+
+    store = open_store(State(dynamodb_table=TABLE), Aws(region="ap-south-1"))
 
     assert store.id == DynamoStore(dynamodb, TABLE).id
