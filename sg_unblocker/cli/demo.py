@@ -49,7 +49,7 @@ def run_demo(*, serve: bool) -> Exit:
         policy.write_text(POLICY)
         aws.delays.lambda_drain, aws.delays.lambda_update, aws.delays.endpoint = 1.2, 0.5, 0.5
         net = aws.network()
-        group = _tangle(net)
+        group = tangle(net)
         variables = aws.serve() | {"SG_UNBLOCKER_CONFIG": str(policy), "no_proxy": "127.0.0.1"}
         if serve:
             return _serve(variables, own_aws)
@@ -57,7 +57,7 @@ def run_demo(*, serve: bool) -> Exit:
         return _perform(aws, net, group, own | variables)
 
 
-def _tangle(net: "Network") -> str:
+def tangle(net: "Network") -> str:
     app, db, ssh = net.group("app"), net.group("db"), net.group("ssh")
     net.allow(app, "10.0.0.0/8", 443)
     net.allow(ssh, "10.0.0.0/8", 22)

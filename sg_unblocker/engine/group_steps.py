@@ -119,7 +119,7 @@ def verify(writer: Writer, step: Verify) -> Entry:
         raise StepFailed(f"the placeholder {fault}: {phrases.access(rule, {})}")
 
     _eventually(writer, compare)
-    return writer.note(step, EntryStatus.SKIPPED)
+    return writer.note(step, EntryStatus.CHECKED)
 
 
 def authorize(writer: Writer, step: Authorize) -> Entry:

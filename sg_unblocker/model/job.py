@@ -133,6 +133,7 @@ class Job:
 class EntryStatus(StrEnum):
     PENDING = "pending"  # Stored before the write. If it stays so, the write may have landed.
     DONE = "done"
+    CHECKED = "checked"  # It only reads, and found all as it should be.
     SKIPPED = "skipped"  # There was nothing to change.
     REJECTED = "rejected"  # AWS turned the call down, and nothing changed.
     FAILED = "failed"  # The step was given up.

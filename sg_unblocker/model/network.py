@@ -93,7 +93,8 @@ class Group:
         return PLACEHOLDER in self.tags and self.name.startswith(PLACEHOLDER_NAME)
 
     def __str__(self) -> str:
-        return f"{self.id} ({self.name})"
+        label = f"{self.tags[PLACEHOLDER]} placeholder" if self.is_placeholder else self.name
+        return f"{self.id} ({label})"
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,6 @@ from sg_unblocker.model.network import ALL_PROTOCOLS, ANY_PORT, Rule
 
 Names = Mapping[str, str]
 
-ROLES = {"empty": "empty placeholder", "mirror": "mirror", "restored": "group"}
-
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" + ("" if number == 1 else "s")
@@ -49,7 +47,12 @@ def describe(step: steps.Step, names: Names) -> str:
         case steps.Untag():
             return f"take the tag {step.tag} off {name(step.group_id)}"
         case steps.CreateGroup():
-            return f"create the {ROLES[step.role]} {step.name} in {step.vpc_id}"
+            what = {
+                "empty": "an empty placeholder",
+                "mirror": f"a mirror of {name(step.groups[0])}",
+                "restored": f"the group {step.name}",
+            }
+            return f"create {what[step.role]} in {step.vpc_id}"
         case steps.Associate():
             return f"associate {name(step.group_id)} with {step.vpc_id}"
         case steps.Authorize():

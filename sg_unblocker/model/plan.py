@@ -28,7 +28,7 @@ class Member:
 
 @dataclass(frozen=True)
 class TrafficChange:
-    """What changes for resources that have the same groups."""
+    """What changes for each of these resources."""
 
     members: tuple[Member, ...]
     lost: tuple[Difference, ...] = ()

@@ -5,7 +5,7 @@ the members of every group that names it lose the rules that did so.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from ipaddress import ip_network
@@ -57,12 +57,18 @@ class _Traffic:
         alike: dict[tuple[frozenset[str], bool], list[_End]] = defaultdict(list)
         for end in ends.values():
             alike[end.groups[BEFORE], any(":" in a for a in end.addresses)].append(end)
+        changes: dict[Hashable, TrafficChange] = {}
         for (_, ipv6), same in alike.items():
             before, after = self._rules(same[0], BEFORE), self._rules(same[0], AFTER)
             lost = tuple(self._differences(before, after, BEFORE, ipv6))
             gained = tuple(self._differences(after, before, AFTER, ipv6))
             if lost or gained:
-                yield TrafficChange(tuple(end.member for end in same), lost, gained)
+                key = (_identity(lost), _identity(gained))
+                earlier = changes[key].members if key in changes else ()
+                changes[key] = TrafficChange(
+                    (*earlier, *(end.member for end in same)), lost, gained
+                )
+        yield from changes.values()
 
     def _ends(self, group_ids: Iterable[str]) -> dict[str, _End]:
         ends: dict[str, _End] = {}
@@ -126,6 +132,10 @@ class _Traffic:
                 for end in self.members[when, rule.peer]
             )
         return self.admitted[key]
+
+
+def _identity(differences: Iterable[Difference]) -> Hashable:
+    return tuple(tuple(rule.key for rule in (it.rule, *it.except_for)) for it in differences)
 
 
 def _holder_member(holder: Holder) -> Member:

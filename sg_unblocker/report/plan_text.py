@@ -1,5 +1,6 @@
 """A plan for people: who holds each group, the steps, the traffic, the verdict."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from sg_unblocker.model import phrases
@@ -28,7 +29,9 @@ def plan_text(plan: Plan) -> Lines:
     for note in notes:
         lines.add(f"  {note}")
     lines.add()
-    lines.add((f"Checked for latent references: {', '.join(plan.checked) or 'nothing'}", FAINT))
+    checked = f"Checked for latent references: {', '.join(plan.checked) or 'nothing'}"
+    for line in textwrap.wrap(checked, 80, subsequent_indent="  ", break_on_hyphens=False):
+        lines.add((line, FAINT))
     if plan.failed:
         lines.add((f"Could not check: {', '.join(scan.source for scan in plan.failed)}", NOTICE))
     for verdict in plan.groups:
