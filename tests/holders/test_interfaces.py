@@ -2,6 +2,7 @@
 
 import pytest
 
+from sg_unblocker.holders.services import interfaces
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model.holder import HolderState
 from sg_unblocker.sandbox import services
@@ -129,9 +130,10 @@ def test_an_fsx_eni_that_no_file_system_lists_is_left_alone(net, look, web):
     assert look.holder(web).state is HolderState.FIXED
 
 
-def test_calls_grow_with_pages_and_not_with_instances(aws, net, look, web):
-    for _ in range(1100):
+def test_calls_grow_with_pages_and_not_with_instances(aws, net, look, web, monkeypatch):
+    monkeypatch.setattr(interfaces, "MANY_INSTANCES", 200)
+    for _ in range(210):
         net.instance(web)
 
-    assert len(look.holders(web)) == 1100
-    assert len([call for call in aws.calls if call.service == "ec2"]) == 4
+    assert len(look.holders(web)) == 210
+    assert len([call for call in aws.calls if call.service == "ec2"]) == 2
