@@ -86,6 +86,7 @@ Resources:
             - dax:ListTags
             - dms:DescribeReplicationConfigs
             - dms:DescribeReplicationInstances
+            - dms:ListInstanceProfiles
             - dms:ListTagsForResource
             - ec2:DescribeClientVpnEndpoints
             - ec2:DescribeInstanceConnectEndpoints
@@ -124,6 +125,7 @@ Resources:
             - fsx:DescribeFileSystems
             - glue:GetConnections
             - kafka:DescribeClusterV2
+            - kafka:DescribeVpcConnection
             - lambda:GetFunction
             - lambda:ListAliases
             - lambda:ListEventSourceMappings

@@ -15,6 +15,8 @@ IAM_PREFIXES = {
     "elbv2": "elasticloadbalancing",
     "opensearch": "es",
 }
+# The operations that IAM knows by another name.
+IAM_NAMES = {"DescribeInstanceProfiles": "ListInstanceProfiles"}
 DENIED = {"AccessDenied", "AccessDeniedException", "AuthorizationError", "UnauthorizedOperation"}
 THROTTLED = {
     "EC2ThrottledException",
@@ -27,7 +29,7 @@ THROTTLED = {
 
 
 def iam_action(service: str, operation: str) -> str:
-    return f"{IAM_PREFIXES.get(service, service)}:{operation}"
+    return f"{IAM_PREFIXES.get(service, service)}:{IAM_NAMES.get(operation, operation)}"
 
 
 class AwsError(UnblockerError):

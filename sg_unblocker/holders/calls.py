@@ -1,7 +1,7 @@
 """What the calls of every service have in common."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sg_unblocker.aws.errors import AwsError
@@ -17,6 +17,9 @@ UNSEEN_GROUP = re.compile(
     r"|security ?group.*(not found|not exist|not valid|invalid)",
     re.IGNORECASE,
 )
+
+# How DMS, DAX and MemoryDB say that they have nothing to list.
+NOTHING_TO_LIST = ("ResourceNotFoundFault", "ServiceLinkedRoleNotFoundFault")
 
 
 def busy_on(*codes: str) -> Callable[[AwsError], bool]:
@@ -43,6 +46,16 @@ def unless_gone(read: Callable[[], T]) -> T | None:
     except AwsError as error:
         if error.not_found:
             return None
+        raise
+
+
+def whole(listing: Callable[[], Iterable[T]]) -> list[T]:
+    """Any other "not found" fails the listing: an empty one would make leftovers of ENIs in use."""
+    try:
+        return list(listing())
+    except AwsError as error:
+        if error.code in NOTHING_TO_LIST:
+            return []
         raise
 
 

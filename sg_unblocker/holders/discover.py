@@ -7,6 +7,7 @@ from sg_unblocker.aws import ec2
 from sg_unblocker.aws.errors import AwsError, ServiceMissing
 from sg_unblocker.aws.reader import Reader, in_parallel
 from sg_unblocker.holders import signatures, strays
+from sg_unblocker.holders.hints import on_endpoint
 from sg_unblocker.holders.kind import Scan
 from sg_unblocker.holders.services.endpoints import MANAGED_ENDPOINT
 from sg_unblocker.holders.strays import unexplained
@@ -14,6 +15,8 @@ from sg_unblocker.holders.table import SCANS
 from sg_unblocker.model.holder import FailedScan, Holder, HolderState
 from sg_unblocker.model.network import Eni
 from sg_unblocker.model.snapshot import index
+
+Hint = Callable[[Scan, Eni], bool]
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def find_holders(
     """Each ENI with a group ends up in a holder, or its groups in a failed scan."""
     holders, rest = _by_signature(reader, [eni for eni in enis if eni.groups])
 
-    claimed = _ask(reader, rest, group_ids, lambda scan: scan.claims)
+    claimed = _ask(reader, rest, group_ids, lambda scan, eni: scan.claims(eni))
     # Where two services claim an ENI, what one says does not rule out the other.
     failed = [_failure(answer, answer.enis) for answer in claimed if answer.error]
     in_doubt = {eni.id for answer in claimed if answer.error for eni in answer.enis}
@@ -42,7 +45,7 @@ def find_holders(
     holders += [holder for holder in found if holder.kind != MANAGED_ENDPOINT]
     rest = unexplained([eni for eni in rest if eni.id not in in_doubt], holders)
 
-    suspected = _ask(reader, rest, group_ids, lambda scan: scan.suspects)
+    suspected = _ask(reader, rest, group_ids, _suspicion(fronts))
     holders += _holders(suspected)
     holders += _catching_up(unexplained(rest, holders), [*claimed, *suspected])
     rest = unexplained(rest, holders)
@@ -76,22 +79,32 @@ def _by_signature(reader: Reader, enis: Sequence[Eni]) -> tuple[list[Holder], li
     return holders, rest
 
 
+def _suspicion(fronts: Iterable[Holder]) -> Hint:
+    services = {eni: front.name for front in fronts for eni in front.enis}
+
+    def suspects(scan: Scan, eni: Eni) -> bool:
+        return scan.suspects(eni) or bool(scan.front and scan.front in services.get(eni.id, ""))
+
+    return suspects
+
+
 def _ask(
     reader: Reader,
     enis: Sequence[Eni],
     group_ids: frozenset[str],
-    hint: Callable[[Scan], Callable[[Eni], bool]],
+    hint: Hint,
 ) -> list[Answer]:
     def ask(question: Answer) -> Answer:
         try:
             found = question.scan.find(reader, question.enis, group_ids)
             return replace(question, holders=list(found))
         except ServiceMissing:
-            return question
+            # Nothing was listed, so this is no proof that an ENI's owner is gone.
+            return replace(question, enis=())
         except AwsError as error:
             return replace(question, error=error)
 
-    questions = (Answer(scan, list(filter(hint(scan), enis))) for scan in SCANS)
+    questions = (Answer(scan, [eni for eni in enis if hint(scan, eni)]) for scan in SCANS)
     return in_parallel(ask, (question for question in questions if question.enis), len(SCANS))
 
 
@@ -104,10 +117,14 @@ def _catching_up(enis: Sequence[Eni], answers: Iterable[Answer]) -> list[Holder]
     open_ids = {eni.id for eni in enis}
     holders = []
     for answer in answers:
-        unmatched = [eni for eni in answer.enis if eni.id in open_ids]
+        unmatched = [
+            eni
+            for eni in answer.enis
+            if eni.id in open_ids and (answer.scan.front or not on_endpoint(eni))
+        ]
         for holder in answer.holders if unmatched else ():
             near = [eni for eni in unmatched if holder.vpc_id in ("", eni.vpc_id)]
-            if near and holder.state is HolderState.BUSY and holder.kind != MANAGED_ENDPOINT:
+            if near and holder.state is HolderState.BUSY:
                 holders.append(replace(holder, enis=tuple(eni.id for eni in near)))
     return holders
 

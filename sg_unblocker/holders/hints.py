@@ -10,7 +10,10 @@ ORDINARY_TYPES = ("interface", "efa", "efa-only")
 
 def ordinary(eni: Eni) -> bool:
     """Anyone could have made it, so its description and tags prove nothing."""
-    return eni.type in ORDINARY_TYPES and not eni.requester_managed and not eni.operator
+    # Not every service marks its ENIs as managed, but only AWS has such a requester id.
+    by_a_service = eni.requester_id.startswith("amazon-") and not eni.instance_id
+    managed = eni.requester_managed or eni.operator or by_a_service
+    return eni.type in ORDINARY_TYPES and not managed
 
 
 def on_own_instance(eni: Eni) -> bool:

@@ -23,6 +23,8 @@ class Scan:
     claims: Callable[[Eni], bool]
     # A weaker hint, followed only for ENIs that no claim has explained.
     suspects: Callable[[Eni], bool] = never
+    # Its resources sit behind VPC endpoints whose service name contains this.
+    front: str = ""
     # The resources behind the claimed ENIs, and any others that name one of the groups.
     find: Callable[[Reader, Sequence[Eni], frozenset[str]], Iterable[Holder]]
     # The service removes its detached ENIs by itself, so they are never leftovers.

@@ -12,7 +12,8 @@ from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.ec2 import tags_of
 from sg_unblocker.aws.errors import AwsError, iam_action
 from sg_unblocker.aws.reader import Json, Reader, in_parallel
-from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
+from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone, whole
+from sg_unblocker.holders.hints import on_endpoint
 from sg_unblocker.holders.kind import Kind, Scan, never
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.network import Eni
@@ -39,8 +40,7 @@ class Listing:
     parameter: str = ""  # Ends in [] if it takes a list. Empty: the call cannot be narrowed.
 
     def every(self, reader: Reader, _enis: Sequence[Eni]) -> list[Json]:
-        # Some services answer "not found" when they have nothing to list.
-        return unless_gone(lambda: reader.every(self.service, self.operation, self.items)) or []
+        return whole(lambda: reader.every(self.service, self.operation, self.items))
 
     def one(self, reader: Reader, resource_id: str) -> list[Json]:
         name = self.parameter.removesuffix("[]")
@@ -69,6 +69,7 @@ class Resource:
     source: Listing | Lookup
     claims: Callable[[Eni], bool]
     suspects: Callable[[Eni], bool] = never
+    front: str = ""
     cleans_up: bool = False
     settles_in: float = 120
     caution: str = ""
@@ -92,7 +93,7 @@ class Resource:
 
     def find(self, reader: Reader, enis: Sequence[Eni], group_ids: frozenset[str]) -> list[Holder]:
         """Also returns what is busy, since an ENI that matches nothing may be catching up."""
-        by_key = index(enis, lambda eni: (eni.id, eni.description, _group_key(eni.groups)))
+        by_key = index(enis, self._keys_of)
         found = []
         for item in self.source.every(reader, enis):
             holder = self._holder(item)
@@ -163,6 +164,11 @@ class Resource:
             return tuple(group for group, status in pairs if str(status).lower() != passing)
 
         return without("adding"), without("removing")
+
+    def _keys_of(self, eni: Eni) -> tuple[str, ...]:
+        """Any service's VPC endpoint may have the same groups, so where we can, we go by id."""
+        by_groups = () if self.enis and on_endpoint(eni) else (_group_key(eni.groups),)
+        return (eni.id, eni.description, *by_groups)
 
     def _eni_keys(self, item: Json) -> list[str]:
         by_groups = map(_group_key, self._memberships(item)) if self.anonymous_enis else ()
@@ -250,6 +256,7 @@ def _scan(
         name=resource.kind,
         claims=resource.claims,
         suspects=resource.suspects,
+        front=resource.front,
         find=find,
         cleans_up=resource.cleans_up,
         read_actions=(*resource.source.actions, *resource.detail_actions),

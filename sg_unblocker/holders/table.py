@@ -49,4 +49,5 @@ SCANS: tuple[Scan, ...] = (
     redshift.CLUSTER_ENDPOINT,
     redshift.WORKGROUP_ENDPOINT,
     dms.SERVERLESS,
+    dms.INSTANCE_PROFILE,
 )

@@ -15,6 +15,7 @@ PREFIXES = {
     "elbv2": "elasticloadbalancing",
     "opensearch": "es",
 }
+RENAMED = {"DescribeInstanceProfiles": "ListInstanceProfiles"}
 
 
 def allows(policy, action, resource="*", keys=None):
@@ -49,7 +50,7 @@ def holds(condition, keys):
 
 def requests(call):
     """Each (action, resource, condition keys) that IAM is asked about for one call."""
-    action = f"{PREFIXES.get(call.service, call.service)}:{call.action}"
+    action = f"{PREFIXES.get(call.service, call.service)}:{RENAMED.get(call.action, call.action)}"
 
     def arn(resource):
         return f"arn:aws:{call.service}:{call.region}:{call.account}:{resource}"

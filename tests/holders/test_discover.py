@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from sg_unblocker.aws.errors import ServiceMissing
 from sg_unblocker.holders.signatures import SIGNATURES
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model.holder import HolderState
@@ -164,6 +165,42 @@ def test_an_rds_eni_is_in_doubt_unless_both_listings_answer(aws, net, look, web)
     assert "rds:DescribeDBClusters" in failure.error
 
 
+def test_a_listing_that_fails_with_not_found_makes_no_leftover(aws, net, look, web):
+    services.create(net, "rds-instance", "asleep", web, status="stopped")
+    net.eni(web, "rds", in_use=False)
+    aws.fail("DescribeDBInstances", "DBInstanceNotFound", times=None)
+
+    holders, failed = look.scan(web)
+
+    assert holders == [] and failed
+
+
+def test_a_service_that_was_never_used_has_nothing_to_list(aws, net, look, web):
+    services.create(net, "elasticache-cluster", "sessions", web)
+    aws.fail("memorydb:*", "ServiceLinkedRoleNotFoundFault")
+    assert look.holder(web).id == "sessions"
+
+
+def test_a_service_that_seems_to_be_missing_makes_no_leftover(net, look, web, monkeypatch):
+    services.delete(net, services.create(net, "dax", "old", web), leak=True)
+    read = type(look.reader)._read
+
+    def without_dax(reader, service, *rest):
+        if service == "dax":
+            raise ServiceMissing("dax:DescribeClusters", "", "not offered in this region")
+        return read(reader, service, *rest)
+
+    monkeypatch.setattr(type(look.reader), "_read", without_dax)
+
+    assert {holder.kind for holder in look.holders(web)} == {"unknown-eni"}
+
+
+def test_a_services_spare_eni_need_not_be_marked_as_managed(net, look, web):
+    services.create(net, "opensearch", "logs", web)
+    spare = net.eni(web, description="ES logs", requester_id="amazon-elasticsearch")
+    assert spare in look.holder(web).enis
+
+
 def test_a_cache_eni_is_no_leftover_while_memorydb_cannot_be_read(aws, net, look, web):
     services.delete(net, services.create(net, "elasticache-cluster", "old", web), leak=True)
     aws.deny("memorydb:*")
@@ -201,6 +238,7 @@ def test_a_resource_that_names_the_group_is_found_before_it_has_enis(net, look, 
         ("redshift-endpoint", "modify-endpoint-access"),
         ("redshift-serverless-endpoint", "update-endpoint-access"),
         ("dms-serverless", "modify-replication-config"),
+        ("dms-instance-profile", "modify-instance-profile"),
     ],
 )
 def test_a_part_that_is_not_edited_is_named_with_its_command(net, look, web, kind, command):
@@ -225,6 +263,27 @@ def test_an_endpoint_of_a_service_that_we_do_not_know_is_refused(net, look, web)
         endpoint,
         HolderState.FIXED,
     )
+
+
+@pytest.mark.parametrize("busy", [True, False])
+@pytest.mark.parametrize(
+    "kind", ["elasticache-serverless", "redshift", "redshift-serverless", "rds-proxy"]
+)
+def test_a_resource_with_the_same_groups_does_not_hide_such_an_endpoint(net, look, web, kind, busy):
+    resource = services.create(net, kind, "known", web, status="modifying" if busy else "available")
+    endpoint = net.endpoint(web, managed=True)
+
+    holders = {holder.id: holder for holder in look.holders(web)}
+
+    assert set(holders) == {resource, endpoint}
+    assert holders[endpoint].state is HolderState.FIXED
+    assert set(holders[resource].enis) == set(services.enis_of(net, resource))
+
+
+def test_a_pending_endpoint_does_not_hide_such_an_endpoint(net, look, web):
+    net.store.update(net.store.find(net.endpoint(web)), state="pending")
+    net.endpoint(web, managed=True)
+    assert {h.state for h in look.holders(web)} == {HolderState.BUSY, HolderState.FIXED}
 
 
 def test_a_serverless_cache_needs_no_permission_for_redshift(aws, net, look, web):

@@ -130,7 +130,7 @@ def test_a_self_managed_kafka_poller_is_not_taken_for_draining(net, look, web):
     assert (holder.id, holder.name, holder.state) == (mapping, "consumer", HolderState.FIXED)
 
 
-@pytest.mark.parametrize("kind", ["msk-cluster", "mq-broker", "rds-cluster"])
+@pytest.mark.parametrize("kind", ["msk-cluster", "msk-vpc-connection", "mq-broker", "rds-cluster"])
 def test_a_poller_takes_the_groups_of_its_source(net, look, web, other, kind):
     source = net.store.find(services.create(net, kind, "events", web))
     net.function("consumer", other)
@@ -138,7 +138,7 @@ def test_a_poller_takes_the_groups_of_its_source(net, look, web, other, kind):
     net.delete_function(net.function("gone", [web, other]))
 
     assert {holder.kind for holder in look.holders(web)} == {
-        kind,
+        "managed-endpoint" if kind == "msk-vpc-connection" else kind,
         "lambda-event-source",
         "lambda-eni",
     }

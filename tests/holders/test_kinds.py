@@ -177,3 +177,26 @@ def test_a_status_decides_between_edit_wait_and_refusal(net, look, web, kind, st
 def test_deletion_protection_is_read(net, look, web, kind, protected):
     services.create(net, kind, "example", web, protected=protected)
     assert look.holder(web).deletion_protection is protected
+
+
+def test_a_tag_on_a_member_protects_its_cluster(net, look, web):
+    services.create(net, "rds-cluster", "orders", web, {"team": "a"})
+    net.store.update(net.store.find("orders-2"), tags=PROTECT)
+    assert look.holder(web).tags == PROTECT | {"team": "a"}
+
+
+@pytest.mark.parametrize("engine", ["docdb", "neptune"])
+def test_tags_that_a_listing_may_lack_are_asked_for(net, look, web, engine):
+    services.create(net, "rds-cluster", "orders", web, PROTECT, settings={"Engine": engine})
+    assert look.holder(web).tags == PROTECT
+
+
+def test_a_cluster_is_live_and_busy_while_a_member_has_the_old_groups(net, look, web, other):
+    services.create(net, "rds-cluster", "orders", other)
+    member = net.store.find("orders-1")
+    net.store.update(member, groups=frozenset([other]), previous=frozenset([web]))
+    net.eni(web, "rds")
+
+    holder = look.holder(web)
+
+    assert (holder.id, holder.state, holder.live) == ("orders", HolderState.BUSY, True)

@@ -125,8 +125,16 @@ def test_ecs_services_are_read_in_batches_with_their_task_sets(net, look, web, o
     assert [latent.id for latent in found(look, web)] == ["prod/z"]
 
 
-def test_a_schedule_that_calls_the_api_directly_counts(aws, net, look, web):
-    direct = {"Arn": "arn:aws:scheduler:::aws-sdk:ecs:runTask", "Input": f'{{"g": ["{web}"]}}'}
+def test_a_batch_environment_of_managed_instances_counts(net, look, web):
+    template = {"instanceLaunchTemplate": {"networkConfiguration": {"securityGroups": [web]}}}
+    resources = {"managedInstancesProvider": template}
+    services.refer(net, "batch-environment", "jobs", [], computeResources=resources)
+    assert [latent.id for latent in found(look, web)] == ["jobs"]
+
+
+@pytest.mark.parametrize("api", ["ecs:runTask", "sagemaker:createProcessingJob"])
+def test_a_schedule_that_calls_the_api_directly_counts(aws, net, look, web, api):
+    direct = {"Arn": f"arn:aws:scheduler:::aws-sdk:{api}", "Input": f'{{"g": ["{web}"]}}'}
     services.refer(net, "schedule", "direct", [], Target=direct)
     services.refer(net, "schedule", "ping", [], Target={"Arn": "arn:aws:sqs:us-east-1:1:ping"})
 

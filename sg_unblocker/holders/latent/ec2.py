@@ -91,7 +91,7 @@ def _peered_vpcs(search: Search) -> Iterator[Reference]:
     for items in in_parallel(lambda ids: _references_to(reader, ids), chunks(own, GROUPS_PER_CALL)):
         for item in items:
             link = item.get("VpcPeeringConnectionId") or item.get("TransitGatewayId")
-            yield f"{item['ReferencingVpcId']} (through {link})", [item["GroupId"]]
+            yield f"{item.get('ReferencingVpcId', 'a VPC')} (through {link})", [item["GroupId"]]
 
 
 LAUNCH_TEMPLATES = Source(

@@ -51,7 +51,7 @@ def _schedules(search: Search) -> list[Reference]:
 def _may_name_groups(summary: Json) -> bool:
     """Spares a call for each schedule that only invokes a function or sends a message."""
     arn = summary.get("Target", {}).get("Arn", "")
-    return ":ecs:" in arn or ":aws-sdk:ec2:" in arn
+    return ":ecs:" in arn or ":aws-sdk:" in arn
 
 
 EVENTBRIDGE_TARGETS = Source(
@@ -65,7 +65,7 @@ EVENTBRIDGE_TARGETS = Source(
 
 SCHEDULES = Source(
     name="schedule",
-    covers="EventBridge Scheduler schedules that call ECS or EC2",
+    covers="EventBridge Scheduler schedules that run an ECS task or call an AWS API",
     references=_schedules,
     breaks="the scheduled task never starts",
     way_out="give its target other groups (aws scheduler update-schedule)",

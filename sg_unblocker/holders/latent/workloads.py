@@ -76,10 +76,9 @@ def _glue_connections(search: Search) -> list[Reference]:
 
 
 def _batch_environments(search: Search) -> list[Reference]:
-    groups = "computeResources.securityGroupIds"
-    path = (
-        f"computeEnvironments[?{groups} && status != 'DELETED'].[computeEnvironmentName, {groups}]"
-    )
+    managed = "managedInstancesProvider.instanceLaunchTemplate.networkConfiguration.securityGroups"
+    groups = f"[computeResources.securityGroupIds, computeResources.{managed}][]"
+    path = f"computeEnvironments[?status != 'DELETED'].[computeEnvironmentName, {groups}]"
     return search.reader.every("batch", "DescribeComputeEnvironments", path)
 
 

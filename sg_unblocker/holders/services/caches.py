@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sg_unblocker.aws.ec2 import tags_of
 from sg_unblocker.aws.reader import Json, Reader
-from sg_unblocker.holders.hints import described, on_endpoint, ordinary
+from sg_unblocker.holders.hints import described, ordinary
 from sg_unblocker.holders.kind import never
 from sg_unblocker.holders.resource import Edit, Listing, Lookup, Resource, editable, tags_by_arn
 from sg_unblocker.model.holder import Holder
@@ -103,7 +103,8 @@ SERVERLESS = editable(
             "elasticache", "DescribeServerlessCaches", "ServerlessCaches", "ServerlessCacheName"
         ),
         claims=never,
-        suspects=lambda eni: on_endpoint(eni) or of_elasticache(eni),
+        suspects=of_elasticache,
+        front=".elasticache.serverless.",
         details=TAGS,
         detail_actions=TAG_ACTIONS,
         id="ServerlessCacheName",

@@ -1,10 +1,12 @@
-"""Database Migration Service. Instances and serverless replications have the same ENIs."""
+"""Database Migration Service. Its ENIs do not say which of its resources they are for."""
 
 from collections.abc import Sequence
 
+from sg_unblocker.aws.errors import iam_action
 from sg_unblocker.aws.reader import Json, Reader
-from sg_unblocker.holders.calls import paged, unless_gone
+from sg_unblocker.holders.calls import paged, whole
 from sg_unblocker.holders.hints import on_own_instance
+from sg_unblocker.holders.kind import never
 from sg_unblocker.holders.resource import (
     Edit,
     Listing,
@@ -23,9 +25,11 @@ def claims(eni: Eni) -> bool:
     return eni.description == "DMSNetworkInterface" and made_by_aws and not on_own_instance(eni)
 
 
-def _configs(reader: Reader, _enis: Sequence[Eni] | str) -> list[Json]:
-    listing = paged(reader, "dms", "DescribeReplicationConfigs", "ReplicationConfigs", "Marker")
-    return unless_gone(lambda: list(listing)) or []
+def _listing(operation: str, key: str) -> Lookup:
+    def every(reader: Reader, _which: Sequence[Eni] | str) -> list[Json]:
+        return whole(lambda: paged(reader, "dms", operation, key, "Marker"))
+
+    return Lookup(every, every, (iam_action("dms", operation),))
 
 
 INSTANCE = editable(
@@ -51,7 +55,7 @@ INSTANCE = editable(
 SERVERLESS = only_named(
     Resource(
         kind="dms-serverless",
-        source=Lookup(_configs, _configs, ("dms:DescribeReplicationConfigs",)),
+        source=_listing("DescribeReplicationConfigs", "ReplicationConfigs"),
         claims=claims,
         id="ReplicationConfigArn",
         groups="ComputeConfig.VpcSecurityGroupIds",
@@ -60,4 +64,19 @@ SERVERLESS = only_named(
     ),
     "a serverless replication must be stopped before its groups can change",
     "stop it and change them (aws dms modify-replication-config --replication-config-arn {id})",
+)
+
+INSTANCE_PROFILE = only_named(
+    Resource(
+        kind="dms-instance-profile",
+        source=_listing("DescribeInstanceProfiles", "InstanceProfiles"),
+        claims=never,
+        suspects=claims,
+        id="InstanceProfileArn",
+        groups="VpcSecurityGroups",
+        status="'available'",  # A profile has none.
+        name="InstanceProfileName",
+    ),
+    "its data migrations and schema conversions take their groups from it",
+    "end them and change it (aws dms modify-instance-profile --instance-profile-identifier {id})",
 )

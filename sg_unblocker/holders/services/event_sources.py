@@ -1,5 +1,6 @@
 """Lambda's pollers for Kafka, MQ and DocumentDB, whose ENIs match no function."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import jmespath
@@ -11,17 +12,19 @@ from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.network import GROUP_ID, Eni
 from sg_unblocker.model.snapshot import index
 
-# A poller for a source that AWS runs takes the source's groups. By service: the call that
-# describes the source, its parameter, and where the groups are.
+# A poller for a source that AWS runs takes the source's groups. By the service and the type in
+# its ARN: the call that describes the source, its parameter, and where the groups are.
 SOURCES = {
-    "kafka": (
+    ("kafka", "cluster"): (
         "DescribeClusterV2",
         "ClusterArn",
         "ClusterInfo.[Provisioned.BrokerNodeGroupInfo.SecurityGroups,"
         " Serverless.VpcConfigs[].SecurityGroupIds[]][]",
     ),
-    "mq": ("DescribeBroker", "BrokerId", "SecurityGroups"),
-    "rds": (
+    # The way to a cluster in another account.
+    ("kafka", "vpc-connection"): ("DescribeVpcConnection", "Arn", "SecurityGroups"),
+    ("mq", "broker"): ("DescribeBroker", "BrokerId", "SecurityGroups"),
+    ("rds", "cluster"): (
         "DescribeDBClusters",
         "DBClusterIdentifier",
         "DBClusters[].VpcSecurityGroups[].VpcSecurityGroupId",
@@ -29,7 +32,7 @@ SOURCES = {
 }
 ACTIONS = (
     "lambda:ListEventSourceMappings",
-    *(iam_action(service, operation) for service, (operation, _, _) in SOURCES.items()),
+    *(iam_action(service, operation) for (service, _), (operation, _, _) in SOURCES.items()),
 )
 
 
@@ -73,10 +76,10 @@ def _own_groups(mapping: Json) -> list[str]:
 
 
 def _groups(reader: Reader, arn: str) -> list[str]:
-    service = arn.split(":")[2]
-    if service not in SOURCES:
+    _, _, service, _, _, resource_type, *_ = re.split("[:/]", arn)
+    if (service, resource_type) not in SOURCES:
         return []
-    operation, parameter, path = SOURCES[service]
+    operation, parameter, path = SOURCES[service, resource_type]
     source = arn.rpartition(":")[2] if service == "mq" else arn
     answer = unless_gone(lambda: reader.get(service, operation, **{parameter: source})) or {}
     return [group for group in jmespath.search(path, answer) or () if group]

@@ -28,7 +28,7 @@ def _render(region: Region, endpoint: Endpoint) -> Json:
         "VpcEndpointType": endpoint.type,
         "VpcId": endpoint.vpc_id,
         "ServiceName": endpoint.service,
-        "State": "available",
+        "State": endpoint.state,
         "OwnerId": region.account,
         "RequesterManaged": endpoint.requester_managed,
         "SubnetIds": endpoint.subnet_ids,

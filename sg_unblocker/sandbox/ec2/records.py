@@ -186,6 +186,7 @@ class Endpoint(Member):
     subnet_ids: tuple[str, ...]
     service: str
     type: str = "Interface"
+    state: str = "available"
     requester_managed: bool = False
 
 

@@ -27,7 +27,8 @@ class DbInstance(Resource, kind="rds-instance"):
     wrong_state = "InvalidDBInstanceState"
 
     def render(self, region: Region) -> Json:
-        owner = region[DbCluster][self.parent] if self.parent else self
+        # A member shows its cluster's groups, unless it is still catching up with them.
+        owner = region[DbCluster][self.parent] if self.parent and not self.previous else self
         return self.settings | {
             "DBInstanceIdentifier": self.id,
             "DBInstanceArn": self.arn,
@@ -42,7 +43,7 @@ class DbInstance(Resource, kind="rds-instance"):
 
 
 class DbCluster(Resource, kind="rds-cluster"):
-    """With two members."""
+    """With two members. DocumentDB and Neptune do not promise tags in a listing."""
 
     missing, missing_status = "DBClusterNotFoundFault", 404
     arn_form = ("rds", "cluster:{name}")
@@ -63,7 +64,7 @@ class DbCluster(Resource, kind="rds-cluster"):
             "VpcSecurityGroups": self.memberships("VpcSecurityGroupId"),
             "DeletionProtection": self.protected,
             "PendingModifiedValues": self.queued,
-            "TagList": tag_list(self),
+            "TagList": [] if self.settings["Engine"] in ("docdb", "neptune") else tag_list(self),
         }
 
 
@@ -142,6 +143,21 @@ class ReplicationConfig(Resource, kind="dms-serverless"):
         }
 
 
+class InstanceProfile(Resource, kind="dms-instance-profile"):
+    """With a data migration running."""
+
+    arn_form = ("dms", "instance-profile:{hex}")
+    id_form = "{arn}"
+    shape, zones = _DMS_ENI, 1
+
+    def render(self, region: Region) -> Json:
+        return {
+            "InstanceProfileName": self.name,
+            "InstanceProfileArn": self.arn,
+            "VpcSecurityGroups": sorted(self.groups),
+        }
+
+
 _GROUPS = "VpcSecurityGroupIds"
 describes(DbInstance, "rds", "DescribeDBInstances", "DBInstances", "DBInstanceIdentifier")
 modifies(DbInstance, "rds", "ModifyDBInstance", "DBInstanceIdentifier", _GROUPS, _modifiable)
@@ -155,3 +171,4 @@ describes(ReplicationInstance, "dms", "DescribeReplicationInstances", "Replicati
 modifies(ReplicationInstance, "dms", "ModifyReplicationInstance", "ReplicationInstanceArn", _GROUPS)
 lists_tags([ReplicationInstance], "dms", "ListTagsForResource", "ResourceArn")
 describes(ReplicationConfig, "dms", "DescribeReplicationConfigs", "ReplicationConfigs", "")
+describes(InstanceProfile, "dms", "DescribeInstanceProfiles", "InstanceProfiles", "")

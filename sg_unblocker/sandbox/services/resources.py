@@ -30,6 +30,8 @@ class Resource(Member):
     """May hold {name}, {hex} and {arn}."""
     shape: ClassVar[Shape | None] = None
     """Of its ENIs. None: it sits behind a VPC endpoint that its service manages."""
+    front: ClassVar[str] = "com.amazonaws.vpce"
+    """How the service name of that endpoint starts."""
     zones: ClassVar[int] = 2
     defaults: ClassVar[Json] = {}
     ready: ClassVar[str] = "available"
@@ -76,7 +78,7 @@ class Resource(Member):
                 id=net.world.new_id("vpce"),
                 vpc_id=self.vpc_id,
                 subnet_ids=self.subnet_ids,
-                service=f"com.amazonaws.vpce.{net.region}.{net.world.new_id('vpce-svc')}",
+                service=f"{self.front}.{net.region}.{net.world.new_id('vpce-svc')}",
                 requester_managed=True,
                 groups=self.groups,
             )

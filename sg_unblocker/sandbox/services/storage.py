@@ -122,6 +122,19 @@ def describe_kafka_cluster(region: Region, call: Call) -> Json:
     return {"ClusterInfo": {"Provisioned": {"BrokerNodeGroupInfo": brokers}}}
 
 
+class KafkaConnection(Resource, kind="msk-vpc-connection"):
+    """A private connection to a cluster in another account."""
+
+    missing, missing_status = "NotFoundException", 404
+    arn_form = ("kafka", "vpc-connection/" + _SERVICE_ACCOUNT + "/{name}/{hex}")
+    id_form = "{arn}"
+
+
+@handles("kafka", "DescribeVpcConnection")
+def describe_kafka_connection(region: Region, call: Call) -> Json:
+    return {"SecurityGroups": sorted(region[KafkaConnection][call["Arn"]].groups)}
+
+
 class Broker(Resource, kind="mq-broker"):
     missing, missing_status = "NotFoundException", 404
     arn_form = ("mq", "broker:{name}:b-{hex}")
