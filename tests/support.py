@@ -138,6 +138,23 @@ def placeholders(net):
     return {id for name, id in net.groups().items() if name.startswith("unblocker-")}
 
 
+def after(aws, action, deed, times=1):
+    """Does something right after each of the first successful calls of an action."""
+    left = iter(range(times))
+
+    def hook(call):
+        if call.action == action and not call.error and next(left, None) is not None:
+            deed()
+
+    aws.after_call(hook)
+
+
+def revoke(aws, net, group, port):
+    """Someone else closes a port."""
+    ids = [rule.id for rule in net.rules_of(group) if rule.permission.from_port == port]
+    aws.client("ec2").revoke_security_group_ingress(GroupId=group, SecurityGroupRuleIds=ids)
+
+
 def fail_to_delete(aws, group, *, times=2, agent=TERRAFORM, role="ci", gap=20, **where):
     """Someone else's attempts to delete a group that is in use."""
     ec2 = aws.client("ec2", user_agent=agent, role=role, **where)

@@ -1,6 +1,8 @@
 """EC2's groups, rules and ENIs, read into the model's types."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from ipaddress import ip_network
 from typing import Any, TypeVar
 
 from sg_unblocker.aws.reader import Json, Reader, chunks, in_parallel
@@ -114,6 +116,12 @@ def _ports(item: Json) -> tuple[str, int, int]:
     return protocol, item.get("FromPort", ANY_PORT), item.get("ToPort", ANY_PORT)
 
 
+@lru_cache(maxsize=4096)
+def _canonical(peer: str) -> str:
+    """AWS stores a new rule's 10.0.0.5/24 as 10.0.0.0/24, but an old rule may have the former."""
+    return str(ip_network(peer, strict=False)) if "/" in peer else peer
+
+
 def _group(item: Json) -> Group:
     return Group(
         id=item["GroupId"],
@@ -133,7 +141,7 @@ def _unbundled(group: Json) -> Iterator[Rule]:
             for kind, (listing, field) in PEER_FIELDS.items():
                 for peer in bundle.get(listing, ()):
                     account, description = peer.get("UserId", ""), peer.get("Description", "")
-                    peer_id = peer.get(field, "")
+                    peer_id = _canonical(peer.get(field, ""))
                     yield Rule(
                         group["GroupId"], egress, *ports, kind, peer_id, account, description
                     )
@@ -152,7 +160,7 @@ def _rule(item: Json) -> Rule:
         item["IsEgress"],
         *_ports(item),
         peer_kind=kind,
-        peer=peers.get(kind) or named.get("GroupId", ""),
+        peer=_canonical(peers.get(kind) or named.get("GroupId", "")),
         peer_account=named.get("UserId", ""),
         description=item.get("Description", ""),
         id=item["SecurityGroupRuleId"],

@@ -20,7 +20,8 @@ from sg_unblocker.config.policy import PROTECT_TAG, Policy
 from sg_unblocker.config.section import Section
 from sg_unblocker.config.values import Count, Duration, Several, alone, one_of
 from sg_unblocker.model.clock import duration
-from sg_unblocker.model.tags import BATCH, MARK, PLACEHOLDER, PREFIX
+from sg_unblocker.model.network import Group
+from sg_unblocker.model.tags import BATCH, MARK, PLACEHOLDER, PREFIX, consents
 
 CALLERS = ("terraform", "pulumi", "cloudformation")
 
@@ -104,6 +105,9 @@ class TagTrigger(Section):
         if key.lower().startswith((PROTECT_TAG, PLACEHOLDER, BATCH, MARK)):
             raise ValueError(f"{key!r} is one of our own tags, and has another meaning")
         return key
+
+    def asks_for(self, group: Group) -> bool:
+        return bool(consents(group.tags.get(self.key, "")))
 
 
 class StallTrigger(Section):

@@ -10,7 +10,7 @@ from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.engine.reconcile import reconcile
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model import tags
-from sg_unblocker.model.job import Job, JobState, Request, Trigger
+from sg_unblocker.model.job import Job, Request, Trigger
 from sg_unblocker.model.network import Target
 from sg_unblocker.report.jobs import command
 from sg_unblocker.triggers import feeds
@@ -78,9 +78,8 @@ class Visitor:
             return True
         if not self._has_seen(job) and self.engine.now() - job.due < ABANDONED_AFTER:
             return False
-        kinds = {key.partition(":")[0] for key in job.consent or ()} & KINDS.keys()
-        foreign = kinds - set(self.engine.config.daemon.holders)
-        if foreign and job.state is not JobState.DRAINING:
+        # Even a job that only waits for a drain may have to roll back.
+        if foreign := (KINDS.keys() & job.kinds) - set(self.engine.config.daemon.holders):
             self.herald.announce_once(_abandoned(job, foreign))
             return False
         return True

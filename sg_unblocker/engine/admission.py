@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sg_unblocker.engine.context import Engine
+from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.model import phrases
 from sg_unblocker.model.job import Job, JobState, Mode, Refusal, Request, Trigger, new_id
 from sg_unblocker.model.network import Group, Target
@@ -23,19 +23,28 @@ def propose(engine: Engine, target: Target, request: Request, group: Group) -> J
     return Job(new_id(), target, request, group, JobState.GRACE, now, now, due=now)
 
 
-def confirmed(engine: Engine, plan: Plan, batch: str) -> list[Job]:
+def confirmed(turn: Pass, plan: Plan, batch: str) -> list[Job]:
     """Stores started jobs for a plan that a person has agreed to."""
+    engine = turn.engine
     jobs = (propose(engine, plan.target, group.request, group.group) for group in plan.groups)
     announced = _announced(engine, jobs, plan)
-    return engine.save((None, _started(engine, job, batch)) for job in announced)
+    return turn.save((None, _started(engine, job, batch)) for job in announced)
 
 
-def admit(engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool) -> list[Job]:
+def cancel(turn: Pass, jobs: Iterable[Job]) -> None:
+    """For jobs that have written nothing. If the tag is still there, it counts as new."""
+    turn.save(
+        (job, replace(job, state=JobState.CANCELLED, tagged=False, detail="")) for job in jobs
+    )
+
+
+def admit(turn: Pass, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool) -> list[Job]:
     """Moves on proposals and jobs whose grace is over. Returns those that start now."""
+    engine = turn.engine
     # The next sweep announces these again, if the policy still wants them.
     outdated = [job for job in jobs if _outdated(engine, job)]
     if outdated:
-        engine.save((j, replace(j, state=JobState.CANCELLED, tagged=False)) for j in outdated)
+        cancel(turn, outdated)
         jobs = [job for job in jobs if not _outdated(engine, job)]
     if not jobs:
         return []
@@ -65,14 +74,13 @@ def admit(engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool
             job = _started(engine, job, batch)
         is_new = old.consent is None
         changes.append((None if is_new else old, job))
-    return [job for job in engine.save(changes) if job.state is JobState.WORKING]
+    return [job for job in turn.save(changes) if job.state is JobState.WORKING]
 
 
 def _outdated(engine: Engine, job: Job) -> bool:
     """Whether the policy has changed its mind during the job's grace period."""
-    trigger = engine.config.triggers.tag
-    agrees = trigger.enabled and job.request.mode == trigger.traffic
-    return job.request.trigger is Trigger.TAG and not agrees
+    traffic = engine.config.triggers.tag.traffic
+    return job.request.trigger is Trigger.TAG and job.request.mode != traffic
 
 
 def _covers(agreed: frozenset[str] | None, needed: frozenset[str] | None) -> bool:
@@ -92,6 +100,7 @@ def _announced(engine: Engine, jobs: Iterable[Job], plan: Plan) -> list[Job]:
             policy_hash=engine.config.hash,
             consent=verdict.consent,
             planned=tuple(planned),
+            kinds=frozenset(holder.kind for holder in verdict.holders),
             cuts_live_traffic=job.request.mode is Mode.CUT and bool(verdict.live_holders),
             refusals=verdict.refusals,
             detail="",

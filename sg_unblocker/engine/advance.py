@@ -13,7 +13,7 @@ from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Group, PeerKind
 from sg_unblocker.model.plan import Plan
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import CreateGroup, DeleteEni, Phase, Revoke, Swap, Wait
+from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteEni, Phase, Revoke, Swap, Wait
 from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent
 from sg_unblocker.planning.schedule import next_steps
@@ -33,7 +33,7 @@ def advance(
 ) -> None:
     engine = turn.engine
     doomed = {job.group.id for job in jobs}
-    jobs = engine.save((job, _remembering(job, snapshot, doomed)) for job in jobs)
+    jobs = turn.save((job, _remembering(job, snapshot, doomed)) for job in jobs)
     intents = {job.group.id: intent_of(engine, job, journals[job.group.id]) for job in jobs}
     refusals: dict[str, tuple[Refusal, ...]] = {}
     outcomes: dict[str, Outcome] = {}
@@ -62,7 +62,7 @@ def advance(
             return _refused(engine, job, journal, refusals[job.group.id])
         return _moved_on(engine, job, journal, outcomes[job.group.id], plan.names)
 
-    engine.save((job, after(job)) for job in jobs)
+    turn.save((job, after(job)) for job in jobs)
 
 
 def deleted(job: Job, journal: Journal, detail: str = "") -> Job:
@@ -146,8 +146,8 @@ def _link_resources(engine: Engine, plan: Plan, snapshot: Snapshot, jobs: Sequen
             for eni in snapshot.enis_of(namer):
                 yield from (eni.id, eni.instance_id)
 
-    edits = (step for step in plan.steps if isinstance(step, Swap | Revoke | DeleteEni))
+    edits = (step for step in plan.steps if isinstance(step, Authorize | Swap | Revoke | DeleteEni))
     editing = {group_id for step in edits for group_id in step.groups}
     for job in jobs:
         if job.group.id in editing:
-            engine.store.link(job, set(affected(job.group.id)) - {""})
+            engine.store.link(job, {*affected(job.group.id), job.request.replace_with} - {""})

@@ -83,15 +83,15 @@ def _check_same_mode(request: Request, job: Job) -> None:
 
 def start_delete(engine: Engine, seen: Preview) -> list[Job]:
     target = seen.plan.target
-    with _leased(engine, target):
+    with _leased(engine, target) as turn:
         under_way = open_jobs(engine, target)
         others = [under_way[v.group.id] for v in seen.fresh.groups if v.group.id in under_way]
         for job in others:
             if job.state is not JobState.GRACE:
                 raise UnblockerError(f"another job has just started on {job.group}; run this again")
         # A person's word overtakes a grace period.
-        engine.save((job, replace(job, state=JobState.CANCELLED, tagged=False)) for job in others)
-        return [*admission.confirmed(engine, seen.fresh, seen.batch), *seen.resumed]
+        admission.cancel(turn, others)
+        return [*admission.confirmed(turn, seen.fresh, seen.batch), *seen.resumed]
 
 
 def preview_restore(engine: Engine, jobs: Sequence[Job]) -> UndoPlan:
@@ -101,8 +101,12 @@ def preview_restore(engine: Engine, jobs: Sequence[Job]) -> UndoPlan:
 
 
 def start_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
-    with _leased(engine, jobs[0].target):
-        return engine.save((job, restore.restoring(engine, job)) for job in reloaded(engine, jobs))
+    with _leased(engine, jobs[0].target) as turn:
+        under_way = open_jobs(engine, turn.target)
+        for job in jobs:
+            if under_way.get(job.group.id, job).id != job.id:
+                raise UnblockerError(f"another job has just started on {job.group}; run this again")
+        return turn.save((job, restore.restoring(engine, job)) for job in reloaded(engine, jobs))
 
 
 def see_through(

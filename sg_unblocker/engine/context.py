@@ -9,7 +9,6 @@ from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config
 from sg_unblocker.engine.execute import Outcome, execute
 from sg_unblocker.engine.writer import Writer
-from sg_unblocker.model import tags
 from sg_unblocker.model.job import Entry, Job
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Group, Target
@@ -20,6 +19,7 @@ from sg_unblocker.state.lease import Lease, hold
 from sg_unblocker.state.store import Store
 
 FIRST_LOOK, SLOWEST_LOOK = 1.0, 15.0
+UNWATCHED_AFTER = 600.0
 
 
 class Observer:
@@ -54,33 +54,25 @@ class Engine:
             yield Pass(self, target, lease)
 
     def is_tagged(self, group: Group) -> bool:
-        return bool(tags.consents(group.tags.get(self.config.triggers.tag.key, "")))
+        return self.config.triggers.tag.asks_for(group)
 
     def journals(self, jobs: Sequence[Job]) -> dict[str, Journal]:
         """By group id."""
         entries = self.store.journals(job.id for job in jobs)
         return {job.group.id: Journal(entries.get(job.id, ())) for job in jobs}
 
-    def save(self, changes: Iterable[tuple[Job | None, Job]]) -> list[Job]:
-        """Stores the second job of each pair if it differs from the first, and reports news."""
-        now = self.now()
-        pairs = [(old, new if new == old else replace(new, updated=now)) for old, new in changes]
-        self.store.save(*(new for old, new in pairs if new != old))
-        for old, new in pairs:
-            if old is None or (old.state, old.not_before) != (new.state, new.not_before):
-                self.observer.changed(new)
-        return [new for _, new in pairs]
-
     def waiting(self, job: Job, wait: Wait, progressed: bool) -> Job:
         """The job with its next look set. The gaps between looks double while nothing happens."""
         now = self.now()
         looks = 0 if progressed else job.looks
         detail = f"waiting {wait.reason}"
+        # The timeout is for waits that were watched, not for the hours that nothing was running.
+        unwatched = now - job.due > UNWATCHED_AFTER
         return replace(
             job,
             looks=looks + 1,
             due=wait.until or now + min(SLOWEST_LOOK, FIRST_LOOK * 2 ** min(looks, 10)),
-            progressed=wait.until or (now if progressed else job.progressed),
+            progressed=wait.until or (now if progressed or unwatched else job.progressed),
             detail=detail,
             waiting_since=job.waiting_since if detail == job.detail else now,
             typical_wait=wait.typical,
@@ -97,6 +89,19 @@ class Pass:
     engine: Engine
     target: Target
     lease: Lease
+
+    def save(self, changes: Iterable[tuple[Job | None, Job]]) -> list[Job]:
+        """Stores the second job of each pair if it differs from the first, and reports news."""
+        engine = self.engine
+        now = engine.now()
+        pairs = [(old, new if new == old else replace(new, updated=now)) for old, new in changes]
+        # Whoever has the lease now may have changed these jobs.
+        self.lease.check()
+        engine.store.save(*(new for old, new in pairs if new != old))
+        for old, new in pairs:
+            if old is None or (old.state, old.not_before) != (new.state, new.not_before):
+                engine.observer.changed(new)
+        return [new for _, new in pairs]
 
     def run(
         self,

@@ -18,7 +18,7 @@ def swap(writer: Writer, step: Swap) -> Entry:
     writer.take_turn(rehearsal.service, rehearsal.operation)
 
     holder = kind.read(writer.reader, planned)
-    if holder is None or (set(holder.groups), holder.live) != (set(planned.groups), planned.live):
+    if holder is None or _differs(holder, planned):
         raise Deferred(f"to plan again: {planned} has changed")
     if _older_than_our_write(writer, holder, step):
         raise Deferred(f"for AWS to show our last change to {holder}")
@@ -30,6 +30,15 @@ def swap(writer: Writer, step: Swap) -> Entry:
         raise Deferred(f"for {holder}: {holder.reason}")
     writer.stop_if_contested(step)
     return writer.write(replace(step, holder=holder), kind.change(holder, step.to))
+
+
+def _differs(holder: Holder, planned: Holder) -> bool:
+    """In anything that the plan or the policy went by."""
+    return (
+        set(holder.groups) != set(planned.groups)
+        or (holder.live, holder.deletion_protection) != (planned.live, planned.deletion_protection)
+        or not holder.tags.items() <= planned.tags.items()
+    )
 
 
 def _older_than_our_write(writer: Writer, holder: Holder, step: Swap) -> bool:

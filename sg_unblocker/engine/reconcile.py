@@ -22,8 +22,8 @@ STARTED = (JobState.WORKING, JobState.DRAINING)
 # A snapshot that the caller has just planned from is used again while it is this young.
 FRESH = 3.0
 
-# After this many looks that found nothing to do, the next is unlikely to.
-QUIET_LOOKS = 1
+# From this many looks without progress on, the next is unlikely to find work.
+QUIET_LOOKS = 2
 
 
 def look_at(
@@ -103,7 +103,7 @@ def _still_waiting(turn: Pass, jobs: Sequence[Job]) -> bool:
         if later.state is not job.state or engine.timed_out(later):
             return False
         changes.append((job, later))
-    engine.save(changes)
+    turn.save(changes)
     return True
 
 
@@ -120,9 +120,9 @@ def _go_forward(
         edited = unsettled_holders(started, journals)
         snapshot = look_at(engine, turn.target, requests, edited=edited)
 
-    waiting = _still_wanted(engine, snapshot, waiting, journals)
-    started = _still_wanted(engine, snapshot, started, journals)
-    for job in admit(engine, snapshot, waiting, dry_run):
+    waiting = _still_wanted(turn, snapshot, waiting, journals)
+    started = _still_wanted(turn, snapshot, started, journals)
+    for job in admit(turn, snapshot, waiting, dry_run):
         started.append(job)
         journals[job.group.id] = Journal()
     if started:
@@ -130,9 +130,10 @@ def _go_forward(
 
 
 def _still_wanted(
-    engine: Engine, snapshot: Snapshot, jobs: Sequence[Job], journals: Mapping[str, Journal]
+    turn: Pass, snapshot: Snapshot, jobs: Sequence[Job], journals: Mapping[str, Journal]
 ) -> list[Job]:
     """Ends the jobs whose group or tag has gone, and returns the others."""
+    engine = turn.engine
     wanted, changes = [], []
     for job in jobs:
         journal = journals.get(job.group.id, Journal())
@@ -142,16 +143,17 @@ def _still_wanted(
             wanted.append(job)
             continue
         elif journal.wrote:
-            ended = undoing(engine, job, "its tag was removed")
+            ended = undoing(engine, job, "its tag was removed, or no longer counts")
         else:
             ended = replace(job, state=JobState.CANCELLED, tagged=False, detail="")
         # A proposal was never announced, and a refused job has ended already.
         if job.consent is not None and job.state.open:
             changes.append((job, ended))
-    engine.save(changes)
+    turn.save(changes)
     return wanted
 
 
 def _withdrawn(engine: Engine, job: Job, snapshot: Snapshot) -> bool:
-    by_tag = job.request.trigger is Trigger.TAG
-    return by_tag and not engine.is_tagged(snapshot.groups[job.group.id])
+    trigger = engine.config.triggers.tag
+    stands = trigger.enabled and trigger.asks_for(snapshot.groups[job.group.id])
+    return job.request.trigger is Trigger.TAG and not stands

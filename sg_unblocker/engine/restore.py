@@ -69,18 +69,22 @@ def look(engine: Engine, jobs: Sequence[Job], journals: Mapping[str, Journal]) -
     }
     named = {group for item in undoings for group in _named(item, owed[item.group_id])}
     successors = _successors(engine, named)
-    return Lineage(snapshot, undoings, successors, owed, engine.config.triggers.tag.key)
+    replacements = {job.request.replace_with for job in jobs} - {""}
+    fellows = {other: _replaced_by(engine, other) for other in replacements}
+    return Lineage(snapshot, undoings, successors, owed, fellows, engine.config.triggers.tag.key)
+
+
+def _replaced_by(engine: Engine, other: str) -> list[Undoing]:
+    jobs = [job for job in engine.store.jobs(resource=other) if job.request.replace_with == other]
+    entries = engine.store.journals(job.id for job in jobs)
+    return [Undoing(job, Journal(entries[job.id])) for job in jobs]
 
 
 def _named(item: Undoing, owed: Sequence[Rule]) -> Iterator[str]:
     """The groups whose fate matters to this undo."""
     yield item.group_id
     rules = [*item.job.group.rules, *owed]
-    for entry in item.journal:
-        if item.job.request.replace_with:
-            yield from entry.step.groups
-        if isinstance(entry.step, Authorize | Revoke):
-            rules.append(entry.step.rule)
+    rules += (e.step.rule for e in item.journal if isinstance(e.step, Authorize | Revoke))
     for rule in rules:
         if rule.peer_kind is PeerKind.GROUP:
             yield from (rule.group_id, rule.peer)
@@ -107,7 +111,7 @@ def undo(turn: Pass, jobs: Sequence[Job]) -> None:
         j for j in jobs if j.state is JobState.ROLLING_BACK and j.group.id not in snapshot.groups
     ]
     if lost:
-        engine.save((job, replace(job, state=JobState.DELETED, detail=VANISHED)) for job in lost)
+        turn.save((job, replace(job, state=JobState.DELETED, detail=VANISHED)) for job in lost)
         return
 
     plan = plan_undo(lineage)
@@ -127,7 +131,7 @@ def undo(turn: Pass, jobs: Sequence[Job]) -> None:
         left = _given_up(summaries[group_id], plan)
         return _ended(engine, job, left, journals[group_id], snapshot)
 
-    engine.save((job, after(job)) for job in jobs)
+    turn.save((job, after(job)) for job in jobs)
 
 
 def _given_up(summary: GroupUndo, plan: UndoPlan) -> GroupUndo:

@@ -17,6 +17,10 @@ class HolderState(StrEnum):
     LEFTOVER = "leftover"  # A detached ENI whose owner is provably gone.
 
 
+# ENIs that no resource stands behind any more.
+SPENT = (HolderState.DRAINING, HolderState.LEFTOVER)
+
+
 @dataclass(frozen=True, slots=True)
 class Holder:
     """A resource whose ENIs carry a group. The journal stores it, so it holds no secrets."""

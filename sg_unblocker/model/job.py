@@ -100,13 +100,14 @@ class Job:
     policy_hash: str = ""
     consent: frozenset[str] | None = None  # What was announced or confirmed; None before that.
     planned: tuple[str, ...] = ()  # The steps as announced.
+    kinds: frozenset[str] = frozenset()  # Of the holders that were announced.
     cuts_live_traffic: bool = False
     batch: str = ""  # Shared by the jobs that started together. Empty until then.
     started: float | None = None
     not_before: float = 0  # The end of the grace period.
     due: float = 0  # When to look again.
     looks: int = 0  # Passes since the last progress, for the back-off.
-    progressed: float = 0  # The timeout runs from here.
+    progressed: float = 0  # The timeout runs from here. In a soak, this is the soak's end.
     detail: str = ""  # What it is waiting for.
     stopped_because: str = ""  # Why it turned back.
     waiting_since: float = 0

@@ -84,7 +84,7 @@ class Snapshot:
             rule
             for group in self.groups.values()
             for rule in group.rules
-            if rule.peer_kind is PeerKind.GROUP and rule.peer != group.id
+            if rule.peer_kind is PeerKind.GROUP and rule.peer not in ("", group.id)
         )
         return index(rules, lambda rule: [rule.peer])
 

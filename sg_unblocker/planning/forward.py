@@ -59,9 +59,9 @@ class _Forward:
 
     def _marks(self, steps: list[Step], store_id: str) -> Iterator[Mark]:
         for group_id, step in next_steps(steps).items():
-            marked = store_id in tags.marks(self.snapshot.groups[group_id].tags)
+            batch = self.doomed[group_id].batch
+            marked = tags.marks(self.snapshot.groups[group_id].tags).get(store_id) == batch
             if not marked and not isinstance(step, Wait):
-                batch = self.doomed[group_id].batch
                 yield Mark(
                     phase=Phase.MARK, groups=(group_id,), tag=tags.MARK + store_id, batch=batch
                 )

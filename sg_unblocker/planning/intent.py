@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from sg_unblocker.config.schema import Config
-from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.holder import SPENT, Holder, HolderState
 from sg_unblocker.model.job import Request, Trigger
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.snapshot import Snapshot
@@ -44,3 +44,7 @@ def to_edit(snapshot: Snapshot, group_id: str) -> list[Holder]:
         for holder in snapshot.holders_of(group_id)
         if group_id in holder.groups and holder.state in (HolderState.READY, HolderState.BUSY)
     ]
+
+
+def has_members(snapshot: Snapshot, group_id: str) -> bool:
+    return any(holder.state not in SPENT for holder in snapshot.holders_of(group_id))

@@ -1,6 +1,6 @@
 """For an undo: where each group is now. A deleted one comes back under a new id."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sg_unblocker.model import tags
@@ -8,14 +8,14 @@ from sg_unblocker.model.job import EntryStatus, Job
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Step
+from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteGroup, Phase, Revoke, Step
 
 MAX_NAME = 255
 
 
 @dataclass(frozen=True)
 class Undoing:
-    """A job in its current round of undo."""
+    """A job and its journal, as an undo sees them."""
 
     job: Job
     journal: Journal
@@ -31,6 +31,10 @@ class Undoing:
     @property
     def placeholders(self) -> list[str]:
         return [entry.result for _, entry in self.journal.forward(CreateGroup) if entry.result]
+
+    @property
+    def authorized_keys(self) -> set[str]:
+        return {step.rule.key for step, _ in self.journal.forward(Authorize)}
 
     def outcomes(self) -> dict[str, tuple[Step, str]]:
         """The steps that this round is through with, by key, each with its error or ""."""
@@ -49,6 +53,7 @@ class Lineage:
         undoings: Sequence[Undoing],
         successors: Mapping[str, str],
         owed: Mapping[str, Sequence[Rule]],
+        fellows: Mapping[str, Sequence[Undoing]],
         delete_tag: str,
     ) -> None:
         self.snapshot = snapshot
@@ -56,6 +61,13 @@ class Lineage:
         self.creations: dict[str, CreateGroup] = {}
         self.homes: dict[str, str] = {}
         self.owed = owed  # By group: rules that earlier undos could not put back without it.
+        self.fellows = fellows  # By replacement: every job that has used it.
+        self.revoked = {
+            entry.step.rule.key
+            for undoing in undoings
+            for entry in undoing.journal
+            if isinstance(entry.step, Revoke) and entry.may_have_landed
+        }
         self._successors = successors
         self._mirrored = {u.journal.created("mirror"): u.group_id for u in undoings}
         for group_id, undoing in self.undoings.items():
@@ -85,10 +97,6 @@ class Lineage:
     def original(self, group_id: str) -> str:
         """For the mirror of a group that is coming back, that group."""
         return self._mirrored.get(group_id, group_id) if group_id else ""
-
-    def replacement_needed(self, undoing: Undoing, served: Iterable[str]) -> bool:
-        """Whether a job's replacement also stands in for a group that is not coming back."""
-        return bool(undoing.job.request.replace_with) and not all(map(self.now, served))
 
     def _creation(self, job: Job, delete_tag: str) -> CreateGroup:
         group, name = job.group, job.group.name

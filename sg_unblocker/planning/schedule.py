@@ -13,9 +13,7 @@ def in_order(steps: Iterable[Step]) -> tuple[Step, ...]:
     for step in steps:
         first.setdefault(step.key, step)
         served.setdefault(step.key, {}).update(dict.fromkeys(step.groups))
-    merged: list[Step] = []
-    for key, step in first.items():
-        merged.append(replace(step, groups=tuple(served[key])))
+    merged = (replace(step, groups=tuple(served[key])) for key, step in first.items())
     return tuple(sorted(merged, key=lambda step: step.phase.rank))
 
 

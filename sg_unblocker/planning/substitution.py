@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sg_unblocker.model import tags
-from sg_unblocker.model.holder import HolderState
 from sg_unblocker.model.job import Mode, Refusal
 from sg_unblocker.model.network import PeerKind, Rule
 from sg_unblocker.model.snapshot import Snapshot, index
 from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Verify
-from sg_unblocker.planning.intent import Intent, to_edit
+from sg_unblocker.planning.intent import Intent, has_members, to_edit
 
 
 class Substitution:
@@ -76,11 +75,13 @@ class Substitution:
         replaced = {stand_in: doomed for doomed, stand_in in self.stand_ins.items()}
         # A copy may outlive its original for a moment, while the peer's job revokes the two.
         copies = (step.rule for step, _ in self.doomed[group_id].journal.forward(Authorize))
-        tolerated = [rule for rule in copies if rule.peer_kind is PeerKind.GROUP]
+        tolerated = [
+            rule for rule in copies if rule.peer_kind is PeerKind.GROUP and self._in_flux(rule.peer)
+        ]
         required = []
         for source in (*self.snapshot.groups[group_id].rules, *twins):
             rule = source.moved_to(mirror)
-            if rule.peer in self.doomed and not self._has_members(rule.peer):
+            if rule.peer not in replaced and self._admits_nobody(rule):
                 tolerated.append(rule)
                 continue
             required.append(rule)
@@ -97,9 +98,17 @@ class Substitution:
             )
         )
 
-    def _has_members(self, group_id: str) -> bool:
-        spent = (HolderState.DRAINING, HolderState.LEFTOVER)
-        return any(holder.state not in spent for holder in self.snapshot.holders_of(group_id))
+    def _in_flux(self, peer: str) -> bool:
+        """Whether some job may be revoking the rules that name this group."""
+        group = self.snapshot.groups.get(peer)
+        return not group or group.is_placeholder or bool(tags.marks(group.tags))
+
+    def _admits_nobody(self, rule: Rule) -> bool:
+        if rule.peer in self.doomed:
+            return not has_members(self.snapshot, rule.peer)
+        # A rule outlives its peer in a peered VPC, and AWS would refuse to copy it.
+        ours = rule.peer_account == self.snapshot.target.account
+        return ours and rule.peer not in self.snapshot.groups
 
     def _add(self, rule: Rule, *groups: str) -> None:
         if rule.group_id not in self._existing:

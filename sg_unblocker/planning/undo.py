@@ -17,7 +17,6 @@ from sg_unblocker.model.steps import (
     Authorize,
     CreateGroup,
     DeleteEni,
-    DeleteGroup,
     Disassociate,
     Mark,
     Phase,
@@ -28,7 +27,9 @@ from sg_unblocker.model.steps import (
 )
 from sg_unblocker.planning.lineage import Lineage, Undoing
 from sg_unblocker.planning.planner import names_with_unborn
+from sg_unblocker.planning.replacement import Replacement
 from sg_unblocker.planning.schedule import in_order
+from sg_unblocker.planning.undo_placeholders import UndoPlaceholders
 from sg_unblocker.planning.undo_rules import UndoRules
 
 
@@ -36,7 +37,7 @@ def plan_undo(lineage: Lineage) -> UndoPlan:
     undos = [_Undo(lineage, undoing) for undoing in lineage.undoings.values()]
     returns = index((item for undo in undos for item in undo.returns), lambda r: [r[0].key])
     swaps = [_swap_back(lineage, items) for items in returns.values()]
-    found = [*swaps, *(step for undo in undos for step in undo.steps)]
+    found = [*(step for undo in undos for step in undo.steps), *swaps]
     # Of two equal rules the first counts, and only the original has tags.
     found.sort(key=lambda step: not (isinstance(step, Authorize) and step.rule.tags))
     steps = in_order(found)
@@ -69,9 +70,13 @@ class _Undo:
         self.outcomes = undoing.outcomes()
         self.failures = [(step, error) for step, error in self.outcomes.values() if error]
         self.gone = [f"{step.holder} was deleted" for step, _ in self.journal.forward(DeleteEni)]
-        self.rules = UndoRules(lineage, undoing)
-        for rule in {rule.key: rule for rule in self.rules.owed}.values():
-            self.gone.append(f"{phrases.rule_in_group(rule, {})}: the other group is deleted")
+        self.replacement = Replacement(lineage, undoing)
+        self.rules = UndoRules(lineage, undoing, self.replacement)
+        for rules, why in (
+            (self.rules.owed, "the other group is deleted"),
+            (self.rules.closed, "someone has revoked its copy since"),
+        ):
+            self.gone += dict.fromkeys(f"{phrases.rule_in_group(r, {})}: {why}" for r in rules)
         self.spared: list[str] = []
         # Each holder to edit, with the group that it gets back and the stand-in that it gives up.
         self.returns: list[tuple[Holder, str, str]] = []
@@ -100,8 +105,10 @@ class _Undo:
         if not (self.undoing.stand_in and self._failed(Authorize)):
             yield from self._return_holders()
             if not self._failed(Swap):
-                yield from self.rules.removals
-                yield from self._remove_placeholders()
+                returning = {holder.key for holder, _, _ in self.returns}
+                placeholders = UndoPlaceholders(self.lineage, self.undoing, returning)
+                yield from placeholders.steps(self.rules.removals)
+                self.spared = placeholders.spared
         yield from self._untag()
 
     def _failed(self, kind: type) -> bool:
@@ -140,71 +147,29 @@ class _Undo:
                 yield self._wait(Phase.SETTLE, f"for {holder} to settle", holder.settles_in)
 
     def _stand_in_to_drop(self, swap: Swap) -> str:
-        stand_in = swap.stand_ins.get(self.group.id, "")
-        sharers = [group for group, other in swap.stand_ins.items() if other == stand_in]
-        if stand_in in swap.holder.groups or self.lineage.replacement_needed(self.undoing, sharers):
+        replaced = self.undoing.job.request.replace_with
+        if replaced and swap.holder.key not in self.replacement.spare_on:
             return ""
-        return stand_in
+        return swap.stand_ins.get(self.group.id, "")
 
     def _unsettled(self, holder: Holder, swap: Swap) -> bool:
+        """Whether a holder that we have swapped back has yet to show it, ENIs and all."""
         if holder.state is HolderState.BUSY:
             return True
+        # After the stale-read window, a list that is not as we set it is someone else's edit.
         entries = self.journal.entries_for(swap.key, self.undoing.job.undo_round)
-        recent = any(self.snapshot.taken_at - entry.at < STALE_READ_WINDOW for entry in entries)
+        maybe_stale = any(self.snapshot.taken_at - e.at < STALE_READ_WINDOW for e in entries)
         if self.home not in holder.groups:
-            return recent
+            return maybe_stale
         stand_in = self._stand_in_to_drop(swap)
-        return any(
-            other.state is HolderState.LEAVING
-            or (other.key == holder.key and (recent or stand_in not in other.groups))
-            for other in self.snapshot.holders_of(stand_in)
-        )
-
-    def _remove_placeholders(self) -> Iterator[Step]:
-        created = set(self.undoing.placeholders)
-        for step, entry in self.journal.forward(CreateGroup):
-            # After a crash or a timeout, the journal may lack the id of a group that exists.
-            found = {
-                group.id
-                for group in self.snapshot.groups.values()
-                if (group.vpc_id, group.name) == (step.vpc_id, step.name) and group.is_placeholder
-            }
-            created |= found
-            if (
-                not (found or entry.result)
-                and self.snapshot.taken_at - entry.at < STALE_READ_WINDOW
-            ):
-                yield self._wait(Phase.DRAIN, f"to see whether {step.name} was created")
-        for group_id in sorted(created):
-            if self._in_use(group_id):
-                self.spared.append(group_id)
-                continue
-            for item in self.snapshot.associations_of(group_id):
-                yield Disassociate(
-                    phase=Phase.DISASSOCIATE,
-                    groups=self.groups,
-                    group_id=group_id,
-                    vpc_id=item.vpc_id,
-                )
-                yield self._wait(Phase.DISASSOCIATED, f"for the association with {item.vpc_id}")
-            yield DeleteGroup(phase=Phase.DELETE, groups=self.groups, group_id=group_id)
-
-    def _in_use(self, placeholder: str) -> bool:
-        snapshot, request = self.snapshot, self.undoing.job.request
-        returning = {holder.key for holder, _, _ in self.returns}
-        batch = snapshot.open_batches.get(self.undoing.job.batch, ())
-        shared = placeholder != self.undoing.stand_in
-        twins = {revoke.rule.key for revoke in self.rules.removals}
-        return (
-            any(holder.key not in returning for holder in snapshot.holders_of(placeholder))
-            or bool(snapshot.latent_of(placeholder))
-            or any(rule.key not in twins for rule in snapshot.rules_naming(placeholder))
-            or (shared and any(group.id not in self.lineage.undoings for group in batch))
-            or any(
-                scan.concerns(placeholder) and not (scan.waivable and request.allow_unchecked)
-                for scan in snapshot.failed
-            )
-        )
+        for other in self.snapshot.holders_of(stand_in):
+            enis_lag = stand_in not in other.groups
+            if other.key == holder.key and (enis_lag or maybe_stale):
+                return True
+            # An ENI that names no resource, such as a database's, may be one of this holder's.
+            if other.state is HolderState.LEAVING:
+                return True
+        return False
 
     def _untag(self) -> Iterator[Untag]:
         marks = {step.tag for step, _ in self.journal.forward(Mark)}

@@ -126,7 +126,7 @@ class _Case:
                 f"policy.limits.holders_per_group is {limit}",
                 f"run `sg-unblocker delete {group_id}` by hand, or raise the limit",
             )
-        if request.trigger is Trigger.STALL and request.mode is Mode.KEEP and self.live:
+        if request.trigger is Trigger.STALL and request.touch_live and self.live:
             for namer in filter(self._in_use, self.namers):
                 yield Refusal(
                     f"group {namer}",
@@ -136,6 +136,8 @@ class _Case:
 
     def _holder(self, holder: Holder) -> Iterator[Refusal]:
         it, group_id = str(holder), self.group.id
+        if holder.state is HolderState.BUSY and group_id not in holder.groups:
+            return  # Only an ENI that may be its own still carries the group, and that passes.
         enis = (self.snapshot.enis[eni] for eni in holder.enis if eni in self.snapshot.enis)
         tag_sets = (holder.tags, *(eni.tags for eni in enis))
         reasons = (self.policy.protect.covers(holder.vpc_id, each) for each in tag_sets)
@@ -182,8 +184,8 @@ class _Case:
 
     def _progress(self) -> Iterator[Refusal]:
         """What has gone wrong with the job's earlier steps."""
-        empty = self.intent.journal.created("empty")
-        if empty and to_edit(self.snapshot, self.group.id):
+        for vpc_id in {holder.vpc_id for holder in to_edit(self.snapshot, self.group.id)}:
+            empty = self.intent.journal.created("empty", vpc_id)
             for rule in self.snapshot.rules_naming(empty):
                 it = f"the rule {phrases.rule_in_group(rule, self.snapshot.names)}"
                 yield Refusal(it, "it would give the placeholder access", "revoke it")
@@ -209,6 +211,8 @@ class _Case:
         if other is None:
             yield Refusal(self.request.replace_with, "there is no such group", "name another")
             return
+        if tags.marks(other.tags) or self.terms.config.triggers.tag.asks_for(other):
+            yield Refusal(f"group {other}", "it is to be deleted too", "name another")
         usable = {other.vpc_id} | {
             association.vpc_id
             for association in self.snapshot.associations_of(other.id)

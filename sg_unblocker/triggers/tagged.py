@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from sg_unblocker.engine.admission import cancel
 from sg_unblocker.engine.context import Pass
 from sg_unblocker.model import tags
 from sg_unblocker.model.job import Job, JobState, Mode, Request, Trigger
@@ -27,7 +28,7 @@ def tag_proposals(
     carriers = [group for group in groups if trigger.key in group.tags and not group.is_placeholder]
     tagged = {group.id: group for group in carriers if engine.is_tagged(group)}
     if untagged := [job for job in tracked if job.group.id not in tagged]:
-        engine.save((job, _untagged(turn, job)) for job in untagged)
+        turn.save((job, _untagged(turn, job)) for job in untagged)
     if not trigger.enabled:
         return Tagged([], [])
 
@@ -48,9 +49,10 @@ def tag_proposals(
 
     # One line of default tags can doom a whole stack, and may reach its groups over two sweeps.
     new = sum(job.state is not JobState.REFUSED for job in proposals)
-    pending = new + sum(job.state is JobState.GRACE and job.group.id in tagged for job in tracked)
-    if new and pending > engine.config.policy.limits.groups_per_hour:
-        return Tagged([], notices, _flood(turn, pending))
+    in_grace = [job for job in tracked if job.state is JobState.GRACE and job.group.id in tagged]
+    if new and new + len(in_grace) > engine.config.policy.limits.groups_per_hour:
+        cancel(turn, in_grace)
+        return Tagged([], notices, _flood(turn, new + len(in_grace)))
     return Tagged(proposals, notices)
 
 
@@ -78,7 +80,7 @@ def _flood(turn: Pass, count: int) -> Notice:
         "too-many-groups",
         turn.target,
         "",
-        f"{count} groups are tagged for deletion at once, so no new job is started",
+        f"{count} groups are tagged for deletion at once, so none of them is started",
         (
             f"policy.limits.groups_per_hour is {limit}. Check for a default tag on a whole stack.",
             "If they should all go, run `sg-unblocker delete` by hand, or raise the limit.",

@@ -153,3 +153,16 @@ def test_one_run_does_not_leave_a_job_halfway_over_a_passing_fault(aws, net, too
 
     assert (result.code, len(result.events("target-failed"))) == (1, 1)
     assert not net.exists(group)
+
+
+def test_the_daemon_does_not_take_over_a_job_on_a_detached_eni_that_it_may_not_edit(aws, net, tool):
+    tool.policy(daemon={"holders": ["lambda"]})
+    group = net.group("web")
+    net.eni([group])
+    aws.fail("ModifyNetworkInterfaceAttribute", "IncorrectState")
+    assert tool.delete(group, "--timeout", "0").code == 4
+    aws.clear_calls()
+    aws.clock.advance(120)
+
+    assert tool.sweep().events("job-abandoned")
+    assert not aws.writes

@@ -1,5 +1,7 @@
 """--keep-traffic and --replace-with, judged by the sandbox's own flow checker."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.proofs.world import quick, watch
@@ -89,6 +91,29 @@ def test_a_mirror_of_a_group_without_outbound_rules_has_none_in_a_dual_stack_vpc
     assert keep(group).code == 0
     (mirror,) = placeholders(net)
     assert [rule.permission.egress for rule in net.rules_of(mirror)] == [False]
+
+
+def test_an_old_rule_whose_block_is_not_in_its_canonical_form_is_copied(net, tool):
+    group = net.group("web")
+    net.instance([group])
+    rule_id = net.allow(group, "10.9.0.0/24")
+    with net.world.locked():
+        rule = net.store.find(rule_id)
+        net.store.update(rule, permission=replace(rule.permission, peer="10.9.0.5/24"))
+
+    assert tool.delete(group, "--keep-traffic").code == 0
+    assert "10.9.0.0/24" in [rule.permission.peer for rule in net.rules_of(*placeholders(net))]
+
+
+def test_a_stale_rule_that_names_a_deleted_peer_is_left_out_of_the_mirror(aws, net, keep):
+    group, far = net.group("web"), aws.network()
+    net.peer(far)
+    remote = far.group("remote")
+    net.allow(group, remote)
+    net.instance([group])
+    aws.client("ec2").delete_security_group(GroupId=remote)
+
+    assert keep(group).code == 0
 
 
 def test_a_mirror_follows_its_group_into_an_associated_vpc(aws, net, keep):

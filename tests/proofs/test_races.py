@@ -1,24 +1,16 @@
 """Someone else acts while a job is under way."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import Target
+from sg_unblocker.sandbox import services
 from sg_unblocker.state.sqlite import SqliteStore
 from tests.proofs.world import quick, watch
-from tests.support import PROTECT, Tool, actions, placeholders
-
-
-def after(aws, action, deed, times=1):
-    """Does something right after each of the first successful calls of an action."""
-    left = iter(range(times))
-
-    def hook(call):
-        if call.action == action and not call.error and next(left, None) is not None:
-            deed()
-
-    aws.after_call(hook)
+from tests.support import DELETE, PROTECT, Tool, actions, after, placeholders, revoke
 
 
 def test_an_eni_edited_between_plan_and_apply_keeps_that_edit(aws, net, tool):
@@ -65,6 +57,15 @@ def test_a_group_protected_just_before_the_first_edit_is_not_edited(aws, net, to
 
     assert tool.delete(group).code == 1
     assert actions(aws) == ["CreateTags", "DeleteTags"]
+
+
+def test_a_holder_protected_just_before_its_edit_is_not_edited(aws, net, tool):
+    group = net.group("web")
+    endpoint = net.endpoint([group])
+    after(aws, "CreateSecurityGroup", lambda: net.tag(endpoint, PROTECT))
+
+    assert tool.delete(group).code == 1
+    assert "ModifyVpcEndpoint" not in actions(aws)
 
 
 def test_a_new_live_holder_rolls_the_job_back(aws, net, tool):
@@ -224,3 +225,57 @@ def test_no_write_follows_the_loss_of_the_lease(aws, net, tool):
     rival.close()
     assert result.code == 1 and "another sg-unblocker" in result.err
     assert actions(aws) == ["CreateTags"]
+
+
+def test_a_process_that_lost_its_lease_does_not_overwrite_a_job(aws, net, tool):
+    group, target = net.group("web"), Target(net.account, net.region)
+    net.endpoint([group])
+    assert tool.delete(group, "--timeout", "0").code == 4
+    aws.clock.advance(2)
+    rival = SqliteStore(tool.folder / "state.db")
+    (job,) = rival.tracked(target)
+    frozen = []
+
+    def freeze_while_someone_restores(call):
+        if call.action != "DescribeVpcEndpoints" or frozen:
+            return
+        # The preview reads without the lease; the pass reads with it.
+        if not rival.acquire(target, "rival", aws.clock.now(), 0):
+            frozen.append(call)
+            aws.clock.advance(31)
+            assert rival.acquire(target, "rival", aws.clock.now(), 1)
+            rival.save(replace(job, state=JobState.RESTORING, undo_round=1))
+
+    aws.after_call(freeze_while_someone_restores)
+    tool.delete(group)
+
+    rival.close()
+    assert frozen and net.exists(group)
+
+
+def test_a_mirror_is_not_attached_with_a_rule_that_its_group_has_lost_meanwhile(aws, net, tool):
+    group, rogue = net.group("web"), net.group("rogue")
+    net.allow(group, rogue, 22)
+    server, intruder = net.instance([group]), net.instance([rogue])
+    aws.fail("ModifyNetworkInterfaceAttribute", "IncorrectState")
+    after(aws, "AuthorizeSecurityGroupIngress", lambda: revoke(aws, net, group, 22))
+
+    assert tool.delete(group, "--keep-traffic").code == 1
+    assert not aws.allows(intruder, server, 22)
+
+
+def test_a_group_that_is_being_deleted_is_no_replacement(aws, net, tool):
+    old, doomed = net.group("old"), net.group("doomed", DELETE)
+    net.instance([old])
+
+    assert (tool.delete(old, "--replace-with", doomed).code, aws.writes) == (3, [])
+
+
+def test_a_busy_bystander_is_not_taken_for_a_new_holder(aws, net, tool):
+    aws.delays.service, kind = 3, "elasticache-serverless"
+    group, other = net.group("web"), net.group("other")
+    services.create(net, kind, "ours", [group])
+    services.create(net, kind, "bystander", [other], status=services.TYPES[kind].changing)
+
+    assert tool.delete(group).code == 0
+    assert not net.exists(group)

@@ -86,6 +86,8 @@ def full_job():
         group=Group(WEB, "web", VPC, HERE.account, "the web tier", {"env": "prod"}, (RULE,)),
         policy_hash="0123456789ab",
         consent=frozenset({HOLDER.key}),
+        kinds=frozenset({HOLDER.kind}),
+        owed=(RULE,),
         planned=("swap lambda checkout",),
         cuts_live_traffic=True,
         batch="batch-1",

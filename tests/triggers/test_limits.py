@@ -101,3 +101,15 @@ def test_the_daemon_edits_only_the_kinds_that_it_is_given(aws, net, tool):
     tool.policy(daemon={"holders": "all"})
     assert tool.sweep().code == 0
     assert not net.exists(group)
+
+
+def test_a_flood_over_two_sweeps_takes_back_the_grace_periods_that_had_begun(aws, net, tool):
+    tool.policy(triggers={"tag": {"grace": 900}}, policy={"limits": {"groups_per_hour": 3}})
+    for half in "ab":
+        for number in range(3):
+            net.group(f"{half}{number}", DELETE)
+        tool.sweep()
+    aws.clock.advance(3600)
+
+    assert tool.sweep().code == 3
+    assert not aws.writes

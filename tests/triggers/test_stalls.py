@@ -257,3 +257,14 @@ def test_a_message_is_acknowledged_only_once_it_is_stored(aws, net, tool, queue,
     assert result.events("queue-failed")
     assert queue.unacknowledged() == 1
     assert not net.exists(group)
+
+
+def test_a_live_group_that_a_live_group_names_is_only_reported_under_cut_too(aws, net, tool):
+    tool.policy(triggers={"stalled": {"live": "cut", "principals": ["arn:aws:iam::*:role/ci"]}})
+    web, db = net.group("web"), net.group("db")
+    net.allow(db, web, 5432)
+    net.instance([web])
+    net.instance([db])
+    fail_to_delete(aws, web)
+
+    assert (tool.sweep().code, aws.writes) == (3, [])

@@ -256,3 +256,16 @@ def test_a_restored_group_is_not_cut_again(aws, net, tool, soak):
     assert tool.sweep().code == 0
     assert not aws.writes
     assert net.groups_of(instance) == {net.groups()["web"]}
+
+
+def test_turning_the_trigger_off_rolls_back_a_job_in_its_soak(aws, net, tool):
+    tool.policy(triggers={"tag": {"soak": 600}})
+    group = net.group("web", DELETE)
+    instance = net.instance([group])
+    assert tool.sweep().code == 4
+    tool.policy(triggers={"tag": {"enabled": False}})
+    aws.clock.advance(601)
+
+    tool.sweep()
+
+    assert net.groups_of(instance) == {group}
