@@ -33,6 +33,7 @@ soak: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto tests/proofs/test_properties.py --hypothesis-profile soak
 
 bench: $(VENV)/.dev .venv-custodian
+	$(BIN)/python -m compileall -q sg_unblocker  # as an install would
 	$(BIN)/python -m bench $(ONLY)
 
 .venv-custodian:

@@ -80,6 +80,9 @@ class Aws:
         self._shared.register_component(
             "credential_provider", CredentialResolver([_ActingProvider()])
         )
+        # Nothing reads a target's timestamps, and parsing them is a tenth of a large audit.
+        parsers = self._shared.get_component("response_parser_factory")
+        parsers.set_parser_defaults(timestamp_parser=str)
         self._shared.register("needs-retry", self._count_throttle)
         self._lock = threading.RLock()  # botocore's sessions are not thread-safe; clients are.
         self._clients: dict[tuple[bool, str, str], Any] = {}

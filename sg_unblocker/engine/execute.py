@@ -14,7 +14,8 @@ from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Phase, Step, Wait
 
 # Each phase has threads of its own, so one that is held to its rate limit starves no other.
-THREADS_PER_PHASE = 24
+# A few outrun every limit. More would only delay the first groups, whose deletes start the refill.
+THREADS_PER_PHASE = 8
 
 
 @dataclass
