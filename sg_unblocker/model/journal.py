@@ -11,7 +11,10 @@ S = TypeVar("S")
 
 class Journal:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self._entries = {entry.id: entry for entry in entries}
+        self._entries: dict[str, Entry] = {}
+        self._by_step: dict[str, dict[str, Entry]] = {}
+        for entry in entries:
+            self.put(entry)
 
     def __iter__(self) -> Iterator[Entry]:
         # A copy, because steps on other threads add entries meanwhile.
@@ -19,6 +22,7 @@ class Journal:
 
     def put(self, entry: Entry) -> None:
         self._entries[entry.id] = entry
+        self._by_step.setdefault(entry.step.key, {})[entry.id] = entry
 
     def forward(self, kind: type[S]) -> list[tuple[S, Entry]]:
         """The steps of one kind that changed something on the way forward, or may have."""
@@ -29,7 +33,8 @@ class Journal:
         ]
 
     def entries_for(self, step_key: str, undo_round: int) -> list[Entry]:
-        return [e for e in self if e.undo_round >= undo_round and e.step.key == step_key]
+        entries = self._by_step.get(step_key, {}).values()
+        return [entry for entry in entries if entry.undo_round >= undo_round]
 
     def created(self, role: str, vpc_id: str | None = None) -> str:
         """The id of the group that this job finished creating in that role, if any."""

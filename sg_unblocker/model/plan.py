@@ -23,7 +23,6 @@ class Member:
 
     id: str
     label: str
-    aliases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -57,18 +57,19 @@ class _Traffic:
         alike: dict[tuple[frozenset[str], bool], list[_End]] = defaultdict(list)
         for end in ends.values():
             alike[end.groups[BEFORE], any(":" in a for a in end.addresses)].append(end)
+        # Resources with different groups often lose the same, and are then listed together.
         changes: dict[Hashable, TrafficChange] = {}
+        members: dict[Hashable, list[Member]] = defaultdict(list)
         for (_, ipv6), same in alike.items():
             before, after = self._rules(same[0], BEFORE), self._rules(same[0], AFTER)
             lost = tuple(self._differences(before, after, BEFORE, ipv6))
             gained = tuple(self._differences(after, before, AFTER, ipv6))
             if lost or gained:
-                key = (_identity(lost), _identity(gained))
-                earlier = changes[key].members if key in changes else ()
-                changes[key] = TrafficChange(
-                    (*earlier, *(end.member for end in same)), lost, gained
-                )
-        yield from changes.values()
+                key: Hashable = (_identity(lost), _identity(gained))
+                changes[key] = TrafficChange((), lost, gained)
+                members[key] += (end.member for end in same)
+        for key, change in changes.items():
+            yield replace(change, members=tuple(members[key]))
 
     def _ends(self, group_ids: Iterable[str]) -> dict[str, _End]:
         ends: dict[str, _End] = {}
@@ -139,13 +140,13 @@ def _identity(differences: Iterable[Difference]) -> Hashable:
 
 
 def _holder_member(holder: Holder) -> Member:
-    return Member(holder.id, str(holder), (*holder.aliases, *holder.enis))
+    return Member(holder.id, str(holder))
 
 
 def _eni_member(eni: Eni) -> Member:
     owner = eni.instance_id or eni.description
     label = f"network-interface {eni.id}" + (f" ({owner})" if owner else "")
-    return Member(eni.id, label, (eni.instance_id,) if eni.instance_id else ())
+    return Member(eni.id, label)
 
 
 def _subnets(addresses: Iterable[str]) -> tuple[str, ...]:
