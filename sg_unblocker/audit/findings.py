@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sg_unblocker.audit.cycles import find_cycles
 from sg_unblocker.config.schema import Config
-from sg_unblocker.model import tags
 from sg_unblocker.model.audit import Finding, Verdict
 from sg_unblocker.model.job import Request
 from sg_unblocker.model.plan import GroupPlan
@@ -21,11 +20,10 @@ def judge_groups(
     cycles, terms = find_cycles(snapshot), Terms(config)
     for group_id in group_ids:
         plan = planner.plan(snapshot, [Intent(Request(group_id))], terms)
-        delete_tag = snapshot.groups[group_id].tags.get(config.triggers.tag.key, "")
         yield Finding(
             verdict=_verdict(plan.groups[0]),
             plan=plan,
-            tagged=bool(tags.consents(delete_tag)),
+            tagged=config.triggers.tag.asks_for(snapshot.groups[group_id]),
             stalled_by=None if stalls is None else stalls.get(group_id, ""),
             cycle=cycles.get(group_id),
         )

@@ -152,6 +152,15 @@ class StallTrigger(Section):
             )
         return live
 
+    @property
+    def queue(self) -> str | None:
+        """The URL of the queue to read, if one is to be read."""
+        return self.queue_url if self.enabled else None
+
+    @property
+    def polls_trail(self) -> bool:
+        return self.enabled and not self.queue_url
+
     def allows(self, principal: str) -> bool:
         return not self.principals or any(matches(each, principal) for each in self.principals)
 

@@ -13,9 +13,10 @@ from sg_unblocker.model.network import GROUP_ID
 
 T = TypeVar("T")
 
-_ACCOUNT = r"[0-9]{12}"
-_ACCOUNT_OR_OU = rf"{_ACCOUNT}|ou-[0-9a-z]{{4,32}}-[0-9a-z]{{8,32}}"
-_REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
+ACCOUNT = r"[0-9]{12}"
+REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
+
+_ACCOUNT_OR_OU = rf"{ACCOUNT}|ou-[0-9a-z]{{4,32}}-[0-9a-z]{{8,32}}"
 _ARN = r"arn:aws[a-z-]*"
 _VPC = r"vpc-([0-9a-f]{17}|[0-9a-f]{8})"
 _TABLE = r"[\w.-]{3,255}"
@@ -92,21 +93,21 @@ _WHO = "an account id (12 digits) or an OU id"
 AccountOrOu = Annotated[Text, _shaped(_ACCOUNT_OR_OU, _WHO)]
 Swept = Annotated[Text, _shaped(f"{_ACCOUNT_OR_OU}|organization", f"'organization', {_WHO}")]
 Enforced = Annotated[Text, _shaped(f"{_ACCOUNT_OR_OU}|all", f"'all', {_WHO}")]
-Region = Annotated[Text, _shaped(f"{_REGION}|all", "'all' or a region such as eu-west-1")]
+Region = Annotated[Text, _shaped(f"{REGION}|all", "'all' or a region such as eu-west-1")]
 VpcId = Annotated[Text, _shaped(_VPC, "a VPC id (vpc- and 8 or 17 hex digits)")]
 RoleName = Annotated[
     Text, _shaped(r"([\w+=,.@-]+/)*[\w+=,.@-]{1,64}", "a role's name or path/name")
 ]
 ExternalId = Annotated[Text, _shaped(r"[\w+=,.@:/-]{2,1224}", "an external id that STS accepts")]
 QueueUrl = Annotated[Text, _shaped(_URL, "a queue's URL")]
-TopicArn = Annotated[Text, _shaped(rf"{_ARN}:sns:{_REGION}:{_ACCOUNT}:[\w.-]+", "a topic's ARN")]
+TopicArn = Annotated[Text, _shaped(rf"{_ARN}:sns:{REGION}:{ACCOUNT}:[\w.-]+", "a topic's ARN")]
 TableName = Annotated[Text, _shaped(_TABLE, "a table's name")]
 TriggerKey = Annotated[Text, _shaped(r"(?!(?i:aws:))[^*?]{1,128}", "a tag key that people can set")]
 Principal = Annotated[
     Text,
     _shaped(
         r"(?!.*(:assumed-role/|,arn:))"
-        rf"(arn:[a-z*-]+:iam::({_ACCOUNT}|[0-9]*\*[0-9]*):[^\s?]+|(arn:[^\s?]*)?\*[^\s?]*)",
+        rf"(arn:[a-z*-]+:iam::({ACCOUNT}|[0-9]*\*[0-9]*):[^\s?]+|(arn:[^\s?]*)?\*[^\s?]*)",
         "a pattern of IAM ARNs such as arn:aws:iam::*:role/terraform-*",
     ),
 ]
@@ -126,7 +127,7 @@ Pattern = Annotated[Text, AfterValidator(_pattern)]
 
 def _group(text: str) -> str:
     """An ARN becomes its id."""
-    arn = rf"{_ARN}:ec2:{_REGION}:{_ACCOUNT}:security-group/"
+    arn = rf"{_ARN}:ec2:{REGION}:{ACCOUNT}:security-group/"
     if found := re.fullmatch(rf"({arn})?(?P<id>{GROUP_ID.pattern})", text):
         return found["id"]
     # AWS allows no name that starts with "sg-".

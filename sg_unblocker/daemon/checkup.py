@@ -1,6 +1,5 @@
 """What `doctor` checks. It changes no target account, and takes no message off the queue."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from sg_unblocker.daemon.probes import Answer, probe_reads, probe_writes
 from sg_unblocker.engine.estate import find_estate
 from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.snapshot import index
 from sg_unblocker.state.opening import open_store
 from sg_unblocker.triggers import feeds
 
@@ -97,9 +97,7 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
         elif "ec2:" in cause:
             fix = f"{_grant(config, writes=False)}; or {fix}"
         yield Finding("FAIL", account, cause, fix)
-    regions: dict[str, list[Target]] = defaultdict(list)
-    for target in estate.targets:
-        regions[target.account].append(target)
+    regions = index(estate.targets, lambda target: [target.account])
     if not regions and not estate.unreachable:
         yield Finding("FAIL", "targets", "there are none", "check targets.accounts and exclude")
 
@@ -121,7 +119,7 @@ def _account(
 ) -> tuple[list[Finding], Mapping[str, Answer]]:
     """Every region must answer. A role is the same in all, so its actions are tested in one."""
     account = targets[0].account
-    errors = dict(zip(targets, in_parallel(lambda it: _knock(aws, it), targets), strict=True))
+    errors = dict(zip(targets, in_parallel(lambda it: _read_error(aws, it), targets), strict=True))
     if refused := next((e for e in errors.values() if e and e.action.startswith("sts:")), None):
         return [Finding("FAIL", account, str(refused), _role_fix(aws, config, account))], {}
     fix = f"{_grant(config, writes=writes)}; if an SCP denies the region, leave it out of targets"
@@ -146,7 +144,7 @@ def _account(
     return findings, answers
 
 
-def _knock(aws: Aws, target: Target) -> AwsError | None:
+def _read_error(aws: Aws, target: Target) -> AwsError | None:
     try:
         Reader(aws, target).get("ec2", "DescribeSecurityGroups", MaxResults=5)
     except AwsError as error:

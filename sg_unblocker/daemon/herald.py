@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
+from sg_unblocker.config.duration import DAY
 from sg_unblocker.daemon.logs import log
 from sg_unblocker.daemon.metrics import Metrics
 from sg_unblocker.daemon.notify import Notifier
@@ -16,7 +17,7 @@ from sg_unblocker.report.jobs import command, restore_command
 from sg_unblocker.triggers.notice import Notice
 
 # A state of affairs that lasts is announced again after this long.
-REMIND_AFTER = 7 * 24 * 3600.0
+REMIND_AFTER = 7 * DAY
 
 
 class Herald(Observer):

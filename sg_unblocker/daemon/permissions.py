@@ -43,7 +43,7 @@ def iam_policy(config: Config, *, read_only: bool = False, role: Role = "both") 
 def read_actions(config: Config) -> set[str]:
     """All kinds of holder are read, also those that may not be edited: unknown is not clear."""
     actions = {*READ_ACTIONS, *holders.read_actions()}
-    if polls_trail(config):
+    if config.triggers.stalled.polls_trail:
         actions.update(feeds.TRAIL_ACTIONS)
     if "all" in config.targets.regions:
         actions.add("ec2:DescribeRegions")
@@ -52,10 +52,6 @@ def read_actions(config: Config) -> set[str]:
 
 def write_actions(config: Config) -> set[str]:
     return {a for a in _edit_actions(config) if not a.partition(":")[2].startswith(READ_VERBS)}
-
-
-def polls_trail(config: Config) -> bool:
-    return config.triggers.stalled.enabled and not config.triggers.stalled.queue_url
 
 
 def _edit_actions(config: Config) -> set[str]:
@@ -79,7 +75,7 @@ def _writes(config: Config) -> Iterator[Json]:
 
 
 def _plumbing(config: Config) -> Iterator[Json]:
-    targets, stalled = config.targets, config.triggers.stalled
+    targets = config.targets
     # AWS allows this to everyone. It is here because a policy may not be empty.
     yield _allow("Identify", ["sts:GetCallerIdentity"])
     named = (*targets.accounts, *targets.exclude, *targets.enforce)
@@ -89,9 +85,9 @@ def _plumbing(config: Config) -> Iterator[Json]:
         yield _allow("EnterAccounts", ["sts:AssumeRole"], _roles(targets))
     if table := config.state.dynamodb_table:
         yield _allow("Store", dynamodb.ACTIONS, [f"arn:*:dynamodb:*:*:table/{table}"])
-    if stalled.enabled and stalled.queue_url:
+    if url := config.triggers.stalled.queue:
         actions = (*feeds.QUEUE_ACTIONS, DOCTOR_QUEUE_ACTION)
-        yield _allow("Queue", actions, [_queue_arn(stalled.queue_url)])
+        yield _allow("Queue", actions, [_queue_arn(url)])
     if topic := config.notify.sns_topic:
         yield _allow("Notify", NOTIFY_ACTIONS, [topic])
 

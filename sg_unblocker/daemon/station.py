@@ -9,11 +9,13 @@ from sg_unblocker.state.lease import LeaseBusy
 
 LONGEST_BACK_OFF = 1800.0
 RETRY_LEASE_AFTER = 1.0
-# Ticks are not exact, so a claim ends a little before the next one.
+# A replica's claim on a sweep lasts this share of the interval, since a tick may come early.
 CLAIM_SHARE = 0.9
 
 
 class Station:
+    """One target's place in the schedule. Any thread may use it; visits take turns."""
+
     def __init__(self, visitor: Visitor) -> None:
         self.visitor = visitor
         self.due: float | None = None  # When work is waiting to be looked at.
@@ -42,7 +44,8 @@ class Station:
         except StoreError as error:
             self._failed(error)
             return
-        # The claim may be that of the process before this one. And only a sweep clears an error.
+        # At the start, the claim may be a dead predecessor's. After an error, waiting for our
+        # turn could leave this replica unready for good.
         if ours or not self._swept or self.error:
             self.sweep()
 

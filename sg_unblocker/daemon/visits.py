@@ -40,8 +40,7 @@ class Visitor:
 
     def poll(self) -> None:
         """It only adds attempts to the store, so it needs no lease and may overlap a visit."""
-        trigger = self.engine.config.triggers.stalled
-        if not trigger.enabled or trigger.queue_url:
+        if not self.engine.config.triggers.stalled.polls_trail:
             return
         self.blind = False
         try:

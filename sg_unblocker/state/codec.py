@@ -12,7 +12,7 @@ from sg_unblocker.model.steps import Step
 
 FORMAT_VERSION = 1
 
-# Twice the longest `max_age`.
+# A stall may reach back twice `triggers.stalled.max_age`, which is at most a day.
 KEEP_ATTEMPTS = 2 * 86_400
 
 Record = TypeVar("Record", Job, Entry, Attempt)

@@ -30,7 +30,7 @@ from sg_unblocker.state.dynamodb_table import (
     Key,
     Table,
     batches,
-    in_parallel,
+    gather,
 )
 
 # A transaction has no action of its own: IAM checks each put and delete in it.
@@ -177,7 +177,7 @@ class DynamoStore:
     def journals(self, job_ids: Iterable[str]) -> dict[str, list[Entry]]:
         wanted = dict.fromkeys(job_ids)
         with self._table.translated():
-            pointers = in_parallel(self._table.query, (f"journal#{each}" for each in wanted))
+            pointers = gather(self._table.query, (f"journal#{each}" for each in wanted))
             return by_job(wanted, self._entries(pointers))
 
     def edits(self, target: Target, holder_key: str, since: float) -> list[Entry]:

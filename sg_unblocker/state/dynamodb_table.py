@@ -1,7 +1,6 @@
 """One DynamoDB table: consistent reads, paging, batches and conditions, on plain values."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ from botocore import xform_name
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from sg_unblocker.aws.errors import AwsError, translated
+from sg_unblocker.aws.reader import in_parallel
 from sg_unblocker.model.errors import UnblockerError
 from sg_unblocker.state.codec import Unusable, failure
 
@@ -41,15 +41,16 @@ _patiently = retry(
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Lazily, so that a query with a limit reads no more pages than it needs."""
     rest = iter(items)
     while batch := list(islice(rest, size)):
         yield batch
 
 
-def in_parallel(work: Callable[[T], Iterable[R]], items: Iterable[T]) -> list[R]:
-    """All the results, in order."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        return [each for done in pool.map(lambda item: list(work(item)), items) for each in done]
+def gather(work: Callable[[T], Iterable[R]], items: Iterable[T]) -> list[R]:
+    """Works on the items in parallel, and joins what each yields, in order."""
+    results = in_parallel(lambda item: list(work(item)), items, THREADS)
+    return [each for result in results for each in result]
 
 
 def _typed(value: Value) -> dict[str, Any]:
@@ -98,7 +99,7 @@ class Table:
     def get_all(self, keys: Iterable[Key]) -> list[Item]:
         """Those that exist, in the order of the keys."""
         wanted = dict.fromkeys(keys)
-        items = in_parallel(self._get_batch, batches(wanted, MAX_GETS))
+        items = gather(self._get_batch, batches(wanted, MAX_GETS))
         found = {(item["pk"], item["sk"]): item for item in items}
         return [found[key] for key in wanted if key in found]
 
@@ -127,7 +128,7 @@ class Table:
     def put_all(self, items: Mapping[Key, Item]) -> None:
         """In no order, and not all or nothing."""
         puts = ({"PutRequest": {"Item": _wire(key, item)}} for key, item in items.items())
-        in_parallel(self._put_batch, batches(puts, MAX_PUTS))
+        gather(self._put_batch, batches(puts, MAX_PUTS))
 
     def put_if(self, key: Key, item: Item, condition: str, **values: Value) -> bool:
         return self._conditionally("PutItem", condition, values, Item=_wire(key, item))

@@ -3,12 +3,11 @@
 from dataclasses import replace
 from math import inf
 
+from sg_unblocker.config.duration import DAY
 from sg_unblocker.engine.admission import propose
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.model.job import Job, JobState, Request, Trigger
 from sg_unblocker.model.network import Group, Target
-
-DAY = 24 * 3600.0
 
 # Ended jobs that stop counting after a while, so that the next one is new and is announced.
 LAPSES_AFTER = {
