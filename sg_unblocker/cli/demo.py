@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -83,7 +84,8 @@ def _serve(variables: dict[str, str], own_aws: set[str]) -> Exit:
             print(f"export {name}={shlex.quote(value)}")
         print("# Then try: sg-unblocker audit; sg-unblocker plan app; sg-unblocker delete app")
         sys.stdout.flush()
-        threading.Event().wait()
+        while True:
+            time.sleep(0.1)  # A signal that lands on another thread ends no wait on this one.
     return Exit.DONE
 
 

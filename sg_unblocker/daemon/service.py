@@ -1,15 +1,15 @@
 """The daemon: ticks, worker threads and the queue, around one station per target."""
 
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from sg_unblocker.aws.reader import in_parallel
 from sg_unblocker.config.schema import Targets
 from sg_unblocker.daemon.health import serving
 from sg_unblocker.daemon.herald import Herald
@@ -31,6 +31,9 @@ WORK_THREADS = 16
 DISPATCH_EVERY = 0.25
 REFRESH_TARGETS_EVERY = 900.0
 LEAST_SILENCE_ALLOWED = 300.0
+# The kernel may hand a signal to any thread, but Python runs its handler only on the main one,
+# and only once that wakes. So the main thread never waits for longer than this.
+SIGNAL_LAG = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,7 @@ class Daemon:
         self.stations: dict[Target, Station] = {}
         self._scope = scope
         self._dry_run = dry_run
-        stalled = engine.config.triggers.stalled
-        self._queue_url = stalled.queue_url if stalled.enabled else None
+        self._queue_url = engine.config.triggers.stalled.queue
         # Sweeps have threads of their own, so that an event never waits behind a thousand.
         self._sweeps = _Lane(SWEEP_THREADS, Station.sweep_if_ours)
         self._work = _Lane(WORK_THREADS, Station.visit)
@@ -81,10 +83,13 @@ class Daemon:
             stack.callback(scheduler.shutdown)
             if self._queue_url:
                 threading.Thread(target=self._listen, args=(self._queue_url,), daemon=True).start()
-            self.engine.stopping.wait()
+            # Not `stopping.wait`, which at times holds the lock that the handler's `set` needs.
+            while not self.engine.stopping.is_set():
+                time.sleep(SIGNAL_LAG)
         log.info("stopped")
 
     def run_once(self) -> Round:
+        """Sweeps every target once, and sees that work through."""
         engine = self.engine
         with ExitStack() as stack:
             stack.callback(self.herald.notifier.flush)
@@ -92,8 +97,11 @@ class Daemon:
             if self._queue_url:
                 self._empty_queue(self._queue_url)
             stations = list(self.stations.values())
-            job_ids = in_parallel(self._see_through, stations, SWEEP_THREADS)
-        jobs = (engine.store.job(job_id) for ids in job_ids for job_id in sorted(ids))
+            pool = stack.enter_context(ThreadPoolExecutor(SWEEP_THREADS))
+            sweeps = [pool.submit(self._see_through, station) for station in stations]
+            while wait(sweeps, SIGNAL_LAG).not_done:
+                pass
+        jobs = (engine.store.job(job_id) for sweep in sweeps for job_id in sorted(sweep.result()))
         return Round(
             jobs=list(filter(None, jobs)),
             floods=[station.visitor.flood for station in stations if station.visitor.flood],
@@ -114,6 +122,7 @@ class Daemon:
             self.herald.failed("queue", error)
 
     def _see_through(self, station: Station) -> set[str]:
+        """Returns the ids of the jobs that it met."""
         engine = self.engine
         # A drain has no timeout of its own, and a scheduled run must end.
         deadline = engine.now() + engine.config.policy.timeout

@@ -145,14 +145,17 @@ def test_a_url_that_cannot_be_sent_to_is_not_logged_either(net, tool):
     assert "T000" not in result.text
 
 
-def test_a_hanging_webhook_holds_up_neither_the_job_nor_sns(net, tool, webhook, published):
+def test_a_hanging_webhook_holds_up_neither_the_job_nor_sns(
+    net, tool, webhook, published, monkeypatch
+):
+    monkeypatch.setattr(notify, "SEND_TIMEOUT", 120)  # It outlasts `until`, however slow the run.
     webhook.answering.clear()
     group = net.group("web", DELETE)
     net.group("protected", DELETE | PROTECT)
     seen = []
 
     def answer_at_last():
-        seen.append(until(lambda: len(published()) == 2 and not net.exists(group), timeout=8))
+        seen.append(until(lambda: len(published()) == 2 and not net.exists(group)))
         webhook.answering.set()
 
     threading.Thread(target=answer_at_last).start()

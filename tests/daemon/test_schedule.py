@@ -1,5 +1,6 @@
 """The daemon's ticks, driven by hand: back-off, shared sweeps and the probes."""
 
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -141,3 +142,25 @@ def test_retries_cost_no_second_look_but_a_caller_who_consents_gets_one(aws, net
 
     hears_of()
     assert not net.exists(group)
+
+
+@pytest.mark.parametrize("run", [Daemon.run, Daemon.run_once])
+def test_a_signal_that_lands_on_a_worker_thread_is_still_handled(aws, tool, start, run):
+    tool.policy(targets={"regions": ["us-east-1", "eu-west-1"]})
+    daemon, *_ = start()
+    stopping, handled = daemon.engine.stopping, []
+
+    @aws.before_call
+    def signal_this_thread(call):
+        if call.service == "ec2":
+            signal.raise_signal(signal.SIGUSR1)
+            handled.append(stopping.wait(60))
+            stopping.set()
+
+    before = signal.signal(signal.SIGUSR1, lambda *_: stopping.set())
+    try:
+        run(daemon)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+    assert set(handled) == {True}
