@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from sg_unblocker.config.values import ACCOUNT, REGION
 from sg_unblocker.model.network import GROUP_ID, Target
 
 Values = Mapping[str, Any]
@@ -13,9 +14,10 @@ Values = Mapping[str, Any]
 GROUP = "aws_security_group"
 DEFAULT_GROUP = "aws_default_security_group"
 
-_REGION = re.compile(r"[a-z]+(?:-[a-z]+)+-[0-9]+")
-_ACCOUNT = re.compile(r"[0-9]{12}")
-_ARN = re.compile(rf"arn:[\w-]+:[\w-]+:({_REGION.pattern}):({_ACCOUNT.pattern}):")
+# Attributes that name a group without holding it. A plan keeps their old value through an update.
+READ_ONLY: Mapping[str, str] = {"aws_elb": "source_security_group_id"}
+
+_ARN = re.compile(rf"arn:[\w-]+:[\w-]+:(?P<region>{REGION}):(?P<account>{ACCOUNT}):")
 _INSTANCE_KEY = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\]')
 
 
@@ -43,9 +45,9 @@ def group_ids(values: Values, key: str) -> set[str]:
     return set(filter(GROUP_ID.fullmatch, ids))
 
 
-def _groups_named(values: Values) -> Iterator[str]:
+def _groups_named(values: Values, ignore: str | None = None) -> Iterator[str]:
     for key, value in values.items():
-        if "security_group" in key:
+        if "security_group" in key and key != ignore:
             yield from group_ids(values, key)
         if value and isinstance(value, list):
             for block in blocks(values, key):
@@ -96,19 +98,19 @@ class Change:
 
     @property
     def region(self) -> str:
-        return self._arn(1) or self._valid("region", _REGION)
+        return self._arn("region") or self._valid("region", REGION)
 
     @property
     def account(self) -> str:
-        return self._arn(2) or self._valid("owner_id", _ACCOUNT)
+        return self._arn("account") or self._valid("owner_id", ACCOUNT)
 
     @cached_property
     def groups_before(self) -> frozenset[str]:
-        return frozenset(_groups_named(self.before))
+        return frozenset(_groups_named(self.before, READ_ONLY.get(self.type)))
 
     @cached_property
     def groups_after(self) -> frozenset[str]:
-        return frozenset(_groups_named(self.after))
+        return frozenset(_groups_named(self.after, READ_ONLY.get(self.type)))
 
     def keeps(self, *keys: str) -> bool:
         """Whether these attributes are known to stay as they are."""
@@ -125,10 +127,10 @@ class Change:
         names = {_INSTANCE_KEY.sub("", address) for address in (other.address, other.moved_from)}
         return not names.isdisjoint(self.depends_on or ())
 
-    def _arn(self, part: int) -> str:
+    def _arn(self, part: str) -> str:
         found = _ARN.match(text(self.before, "arn"))
         return found[part] if found else ""
 
-    def _valid(self, key: str, pattern: re.Pattern[str]) -> str:
+    def _valid(self, key: str, pattern: str) -> str:
         value = text(self.before, key)
-        return value if pattern.fullmatch(value) else ""
+        return value if re.fullmatch(pattern, value) else ""

@@ -87,6 +87,15 @@ def test_a_namesake_in_another_region_frees_nothing(tool, net, web):
         assert checks(tool, doomed(net, web), database) == expected
 
 
+def test_a_classic_balancer_lets_go_though_its_plan_keeps_the_old_source_group(tool, net, web):
+    services.create(net, "classic-load-balancer", "front", web)
+    before = {"name": "front", "security_groups": [web], "source_security_group_id": web}
+    after = before | {"security_groups": [net.group("new")]}
+    balancer = resource("aws_elb.front", "update", before, after, depends_on=[GROUP])
+
+    assert checks(tool, doomed(net, web, "create,delete"), balancer) == []
+
+
 def test_tasks_go_only_if_every_service_with_the_group_does(tool, net, web):
     net.eni(web, "ecs")
     before = {"network_configuration": [{"security_groups": [web]}]}
