@@ -14,6 +14,8 @@ app = Typer(
     epilog="Exit codes: 0 done, 1 error, 2 bad usage or config, 3 refused, 4 still waiting.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    # The boxed help shows each flag as if it took a <bool>.
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 
@@ -51,7 +53,7 @@ def plan(
     region: o.Region = None,
     account: o.Account = None,
 ) -> Exit:
-    """Show who holds a group, the steps to delete it, and the traffic lost. Changes nothing."""
+    """Show who holds a group, the steps, and the traffic lost. Changes nothing."""
     from sg_unblocker.cli.delete import show_plan
 
     selection = o.Selection(
@@ -93,7 +95,7 @@ def delete(
 @app.command()
 @exits
 def restore(
-    groups: Annotated[list[str], Argument(metavar="GROUP...", help="Ids, ARNs or names.")],
+    groups: Annotated[list[str], Argument(metavar="GROUP", help="Ids, ARNs or names.")],
     vpc: o.Vpc = None,
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
@@ -114,7 +116,7 @@ def restore(
 @exits
 def status(
     group: Annotated[
-        str | None, Argument(metavar="[GROUP]", help="Show this group's jobs, with their journals.")
+        str | None, Argument(metavar="GROUP", help="Show this group's jobs, with their journals.")
     ] = None,
     resource: Annotated[
         str | None,
@@ -123,7 +125,9 @@ def status(
     since: Annotated[
         str | None, Option(metavar="DURATION", help="Only jobs active this recently, such as 2h.")
     ] = None,
-    limit: Annotated[int, Option(min=0, help="The most jobs to show; 0 for all.")] = 100,
+    limit: Annotated[
+        int, Option(min=0, metavar="N", help="The most jobs to show; 0 for all.")
+    ] = 100,
     format: Annotated[
         Literal["table", "json", "csv"], Option(help="How to print the jobs.")
     ] = "table",
@@ -132,7 +136,7 @@ def status(
     region: o.Region = None,
     account: o.Account = None,
 ) -> Exit:
-    """List jobs, newest first: who asked, what was done, and how to undo it."""
+    """List jobs: who asked, what was done, and how to undo it. Newest first."""
     from sg_unblocker.cli.status import show_status
 
     where = o.Where(config, profile, region, account)
@@ -165,7 +169,7 @@ def audit(
     region: o.Region = None,
     account: o.Account = None,
 ) -> Exit:
-    """Report on every group in scope: who holds it, and what deleting it would take. Read-only."""
+    """Report on every group, and what deleting it would take. Changes nothing."""
     from sg_unblocker.cli.audit import run_audit
 
     where = o.Where(config, profile, region, account)
@@ -185,7 +189,7 @@ def check_plan(
     region: o.Region = None,
     account: o.Account = None,
 ) -> Exit:
-    """Say what in a Terraform or OpenTofu plan will hang or fail, before the apply."""
+    """Say what in a Terraform or OpenTofu plan will hang or fail."""
     from sg_unblocker.cli.check_plan import check_plan_file
 
     return check_plan_file(o.Where(config, profile, region, account), file, format)
@@ -219,7 +223,7 @@ def doctor(
     region: o.Region = None,
     account: o.Account = None,
 ) -> Exit:
-    """Check the policy file, credentials, roles, permissions, store and queue."""
+    """Check the policy file, access to AWS, store and queue."""
     from sg_unblocker.cli.doctor import run_doctor
 
     return run_doctor(o.Where(config, profile, region, account))

@@ -17,6 +17,7 @@ from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.job import JobState, Mode, Request, Trigger
 from sg_unblocker.model.network import GROUP_ID, Group, Target
+from sg_unblocker.model.plan import Plan
 from sg_unblocker.report.jobs import outcomes
 from sg_unblocker.report.plan_json import plan_json
 from sg_unblocker.report.plan_text import plan_text
@@ -43,13 +44,23 @@ def delete_groups(where: Where, selection: Selection, *, yes: bool, timeout: str
         count = len(preview.fresh.groups) + len(preview.resumed)
         if not count:
             return Exit.DONE
-        if not yes and not terminal.agrees(f"Delete {phrases.count(count, 'group')}?"):
+        if not yes and not terminal.agrees(_question(count, preview.plan)):
             return Exit.REFUSED
         jobs = attended.start_delete(engine, preview)
         patience = engine.config.policy.timeout if patience is None else patience
         jobs = terminal.watch(engine, jobs, patience, preview.snapshot)
         terminal.show(outcomes(jobs))
         return exit_for(jobs)
+
+
+def _question(count: int, plan: Plan) -> str:
+    """Repeats the stakes, since a long plan scrolls them off the screen."""
+    question = f"Delete {phrases.count(count, 'group')}"
+    if any(change.lost for change in plan.traffic):
+        question += ", and cut the traffic listed above"
+    if any(change.gained for change in plan.traffic):
+        question += ", and allow the new traffic"
+    return f"{question}?"
 
 
 @contextmanager

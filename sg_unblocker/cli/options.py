@@ -6,8 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_WHERE = "Where"
-
 
 @dataclass(frozen=True)
 class Where:
@@ -37,22 +35,17 @@ ConfigFile = Annotated[
         envvar="SG_UNBLOCKER_CONFIG",
         metavar="FILE",
         help="The policy file. Without one, the defaults apply.",
-        rich_help_panel=_WHERE,
     ),
 ]
-Profile = Annotated[
-    str | None, Option(metavar="NAME", help="The AWS profile to use.", rich_help_panel=_WHERE)
-]
-Region = Annotated[
-    str | None, Option(metavar="NAME", help="The AWS region to work in.", rich_help_panel=_WHERE)
-]
+Profile = Annotated[str | None, Option(metavar="NAME", help="The AWS profile to use.")]
+Region = Annotated[str | None, Option(metavar="NAME", help="The AWS region to work in.")]
 Account = Annotated[
     str | None,
-    Option(metavar="ID", help="Assume the policy's role in this account.", rich_help_panel=_WHERE),
+    Option(metavar="ID", help="Assume the policy's role in this account."),
 ]
 
 Groups = Annotated[
-    list[str] | None, Argument(metavar="GROUP...", help="Ids, ARNs or names.", show_default=False)
+    list[str] | None, Argument(metavar="GROUP", help="Ids, ARNs or names.", show_default=False)
 ]
 Vpc = Annotated[str | None, Option(metavar="ID", help="Look for the groups in this VPC only.")]
 Every = Annotated[bool, Option("--all", help="With --vpc: every group but the default one.")]
@@ -79,7 +72,7 @@ Timeout = Annotated[
     str | None,
     Option(
         metavar="DURATION",
-        help="Stop waiting after this long, such as 10m, and exit 4. Run it again to resume.",
-        show_default="policy.timeout",
+        help="Stop waiting after this long, such as 10m, and exit 4. Run it again to resume. "
+        "Default: policy.timeout.",
     ),
 ]

@@ -50,5 +50,5 @@ def show_status(
         else:
             terminal.show(report.jobs_table(jobs))
         if more:
-            terminal.say(f"These are the newest {limit} jobs; --limit 0 shows all.")
+            terminal.say("There are older jobs too; --limit 0 shows all.")
     return Exit.DONE

@@ -80,7 +80,7 @@ def jobs_table(jobs: Sequence[Job]) -> Lines:
     lines.add(("".join(padded(header)), HEADING))
     for job, row in zip(jobs, rows, strict=True):
         updated, group_id, state, *rest = padded(row)
-        lines.add((updated, FAINT), group_id, (state, _style(job.state)), *rest)
+        lines.add((updated, FAINT), group_id, (state, _style(job.state)), *rest, wrap=False)
     return lines
 
 
@@ -122,16 +122,15 @@ def _aftermath(lines: Lines, job: Job) -> None:
         lines.add(("  not put back: ", NOTICE), item)
     for placeholder in job.placeholders:
         lines.add(
-            f"  placeholder {placeholder} stays while it is in use; ",
-            "then the daemon or `delete` removes it",
+            f"  left placeholder {placeholder} in use; ",
+            "once it is unused, the daemon or `delete` removes it",
         )
     if job.state is JobState.RESTORED and job.successor:
         lines.add("  new id: ", (job.successor, HEADING))
-        lines.add(
-            ("  in Terraform: ", FAINT), f"terraform import aws_security_group.NAME {job.successor}"
-        )
+        adopt = f"terraform import aws_security_group.NAME {job.successor}"
+        lines.add(("  in Terraform: ", FAINT), adopt, wrap=False)
     if undo := restore_command(job):
-        lines.add(("  to undo: ", FAINT), undo)
+        lines.add(("  to undo: ", FAINT), undo, wrap=False)
 
 
 def jobs_json(jobs: Sequence[Job], journals: Journals) -> Json:

@@ -8,7 +8,7 @@ from sg_unblocker.model.clock import duration
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.job import Mode, Refusal
 from sg_unblocker.model.plan import Difference, GroupPlan, Plan, UndoPlan
-from sg_unblocker.model.steps import Step, Wait
+from sg_unblocker.model.steps import DeleteGroup, Step, Wait
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, NOTICE, Lines, Part
 
 
@@ -62,6 +62,10 @@ def undo_text(plan: UndoPlan) -> Lines:
         )
         lines.add((str(undo.group), "bold"), f" {fate}.")
     _steps(lines, plan.steps, plan.names)
+    if any(isinstance(step, DeleteGroup) for step in plan.steps):
+        lines.add(
+            ("A placeholder stays if an ENI still has it, as Lambda's do for a while.", FAINT)
+        )
     lost = [item for undo in plan.groups for item in (*undo.gone, *undo.failed)]
     if lost:
         lines.section("Cannot be put back")

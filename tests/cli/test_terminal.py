@@ -54,6 +54,7 @@ def test_enter_alone_means_no_and_no_color_is_obeyed(live, monkeypatch):
     terminal.answer("\n")
 
     assert terminal.exit_code() == 3
+    assert "Delete 1 group, and cut the traffic listed above?" in terminal.screen
     assert "Nothing was changed." in terminal.screen
     assert not COLOUR.search(terminal.screen)
     assert not live.aws.writes
