@@ -55,7 +55,9 @@ def _record(name, shown, wanted=lambda resource: True):
 
     plan = json.loads(shown)
     changes = list(filter(wanted, plan["resource_changes"]))
-    for change in (resource["change"] for resource in changes):
+    for resource in changes:
+        del resource["provider_name"]
+        change = resource["change"]
         del change["before_sensitive"], change["after_sensitive"]
         for part in filter(change.get, ("before", "after", "after_unknown")):
             change[part] = {k: v for k, v in change[part].items() if v or type(v) is int}
