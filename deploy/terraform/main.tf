@@ -2,7 +2,7 @@ terraform {
   required_version = ">= 1.6"
   required_providers {
     aws = {
-      source  = "registry.terraform.io/hashicorp/aws"
+      source  = "hashicorp/aws"
       version = "~> 6.0"
     }
   }

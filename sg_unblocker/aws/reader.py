@@ -1,8 +1,9 @@
 """Read-only access to one account and region."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, TypeVar
 
 import jmespath
@@ -87,9 +88,11 @@ class OnceReader(Reader):
             return self._answers[key]
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[Sequence[T]]:
-    listed = list(items)
-    return (listed[start : start + size] for start in range(0, len(listed), size))
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Lazily, so that a query with a limit reads no more pages than it needs."""
+    rest = iter(items)
+    while chunk := list(islice(rest, size)):
+        yield chunk
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T], workers: int = 8) -> list[R]:

@@ -89,7 +89,7 @@ def _survey(where: Where, filters: Filters) -> Audit:
 
 def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] | None:
     # With a queue, the role has no need of CloudTrail, and `iam-policy` does not grant it.
-    if not trigger.enabled or trigger.queue_url:
+    if not trigger.polls_trail:
         return None
     now = aws.clock.now()
     stalls = find_stalls(read_trail(aws, target, oldest_that_counts(trigger, now)), trigger, now)

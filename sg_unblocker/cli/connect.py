@@ -9,6 +9,7 @@ from sg_unblocker.cli.options import Where
 from sg_unblocker.config.duration import parse_duration
 from sg_unblocker.config.load import load_config
 from sg_unblocker.config.schema import Config, Targets
+from sg_unblocker.config.values import ACCOUNT, REGION
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.model.errors import UsageError
@@ -18,9 +19,9 @@ from sg_unblocker.state.opening import open_store
 
 def configured(where: Where) -> tuple[Config, Aws]:
     """Calls nothing yet."""
-    if where.account is not None and not re.fullmatch(r"[0-9]{12}", where.account):
+    if where.account is not None and not re.fullmatch(ACCOUNT, where.account):
         raise UsageError(f"--account {where.account!r} is not an account id of 12 digits")
-    if where.region is not None and not re.fullmatch(r"[a-z]+(-[a-z]+)+-[0-9]+", where.region):
+    if where.region is not None and not re.fullmatch(REGION, where.region):
         raise UsageError(f"--region {where.region!r} is not a region, such as us-east-1")
     config = load_config(where.config)
     aws = Aws(

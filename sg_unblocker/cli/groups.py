@@ -6,21 +6,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sg_unblocker.cli.options import Where
+from sg_unblocker.config.values import ACCOUNT, REGION, VPC
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import GROUP_ID, Group, Target
 
-ARN = re.compile(r"arn:[a-z-]+:ec2:([a-z0-9-]+):([0-9]{12}):security-group/(.+)")
-VPC_ID = re.compile(r"vpc-(?:[0-9a-f]{17}|[0-9a-f]{8})")
+ARN = re.compile(
+    rf"arn:[a-z-]+:ec2:(?P<region>{REGION}):(?P<account>{ACCOUNT}):security-group/(?P<id>.+)"
+)
 
 
 def parse_groups(where: Where, words: Iterable[str], vpc: str | None) -> tuple[Where, list[str]]:
     """Each word as an id or a name. An ARN also says where to work."""
-    if vpc is not None and not VPC_ID.fullmatch(vpc):
+    if vpc is not None and not re.fullmatch(VPC, vpc):
         raise UsageError(f"--vpc {vpc!r} is not a VPC id (vpc- and 8 or 17 hex digits)")
     parsed = []
     for word in map(str.strip, words):
         if arn := ARN.fullmatch(word):
-            region, account, word = arn.groups()
+            region, account, word = arn.group("region", "account", "id")
             if where.region not in (None, region) or where.account not in (None, account):
                 raise UsageError(
                     f"{word} is in {account}/{region}; one command works in one account and region"

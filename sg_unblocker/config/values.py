@@ -18,7 +18,7 @@ REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 
 _ACCOUNT_OR_OU = rf"{ACCOUNT}|ou-[0-9a-z]{{4,32}}-[0-9a-z]{{8,32}}"
 _ARN = r"arn:aws[a-z-]*"
-_VPC = r"vpc-([0-9a-f]{17}|[0-9a-f]{8})"
+VPC = r"vpc-([0-9a-f]{17}|[0-9a-f]{8})"
 _TABLE = r"[\w.-]{3,255}"
 _URL = r"https?://[^\s/]+(/\S*)?"
 _GROUP_NAME = r"[\w .:/()#@\[\]+=&;{}!$*?][\w .:/()#@\[\]+=&;{}!$*?-]{0,254}"
@@ -94,7 +94,7 @@ AccountOrOu = Annotated[Text, _shaped(_ACCOUNT_OR_OU, _WHO)]
 Swept = Annotated[Text, _shaped(f"{_ACCOUNT_OR_OU}|organization", f"'organization', {_WHO}")]
 Enforced = Annotated[Text, _shaped(f"{_ACCOUNT_OR_OU}|all", f"'all', {_WHO}")]
 Region = Annotated[Text, _shaped(f"{REGION}|all", "'all' or a region such as eu-west-1")]
-VpcId = Annotated[Text, _shaped(_VPC, "a VPC id (vpc- and 8 or 17 hex digits)")]
+VpcId = Annotated[Text, _shaped(VPC, "a VPC id (vpc- and 8 or 17 hex digits)")]
 RoleName = Annotated[
     Text, _shaped(r"([\w+=,.@-]+/)*[\w+=,.@-]{1,64}", "a role's name or path/name")
 ]
@@ -131,7 +131,7 @@ def _group(text: str) -> str:
     if found := re.fullmatch(rf"({arn})?(?P<id>{GROUP_ID.pattern})", text):
         return found["id"]
     # AWS allows no name that starts with "sg-".
-    if text.lower().startswith(("sg-", "arn:")) or re.fullmatch(_VPC, text):
+    if text.lower().startswith(("sg-", "arn:")) or re.fullmatch(VPC, text):
         raise ValueError(f"{text!r} is not a group's id (sg- and 8 or 17 hex digits) or ARN")
     if not re.fullmatch(_GROUP_NAME, text, re.ASCII):
         raise ValueError(f"{text!r} cannot be a group's name; use * as the wildcard")

@@ -23,51 +23,53 @@ GRANT_AT_HOME = "grant the caller what `sg-unblocker iam-policy --role ops` prin
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     level: Literal["ok", "note", "warn", "FAIL"]
     subject: str
     text: str
     fix: str = ""
 
 
-def check_up(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
+def check_up(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
     try:
-        yield Finding("ok", "credentials", f"{aws.principal}, in {aws.home_region}")
+        yield Check("ok", "credentials", f"{aws.principal}, in {aws.home_region}")
     except UsageError:
         raise
     except UnblockerError as error:
         fix = "sign in until `aws sts get-caller-identity` works with the same settings"
-        yield Finding("FAIL", "credentials", str(error), fix)
+        if isinstance(error, AwsError) and not error.code:
+            fix = "check the network, any proxy, and AWS_ENDPOINT_URL"
+        yield Check("FAIL", "credentials", str(error), fix)
         return
     yield _store(aws, config)
     yield _feed(aws, config)
     if config.notify.sns_topic or config.notify.webhook_url:
-        yield Finding("note", "notifications", "not tested, because that would send one")
+        yield Check("note", "notifications", "not tested, because that would send one")
     yield from _estate(aws, config, scope)
 
 
-def _store(aws: Aws, config: Config) -> Finding:
+def _store(aws: Aws, config: Config) -> Check:
     table = config.state.dynamodb_table
     try:
         with closing(open_store(config.state, aws)) as store:
             store.open_targets()
             store.first_time(f"doctor {uuid4()}", aws.clock.now(), 1)
             name = table or config.state.sqlite or "the default SQLite file"
-            return Finding("ok", "store", f"{name} (id {store.id}) can be read and written")
+            return Check("ok", "store", f"{name} (id {store.id}) can be read and written")
     except (StoreError, AwsError) as error:
         fix = "point state.sqlite at a folder that this user can write to, on a local disk"
         if table:
             fix = f"create the table in {aws.home_region} (AWS_REGION), and {GRANT_AT_HOME}"
-        return Finding("FAIL", "store", str(error), fix)
+        return Check("FAIL", "store", str(error), fix)
 
 
-def _feed(aws: Aws, config: Config) -> Finding:
+def _feed(aws: Aws, config: Config) -> Check:
     stalled = config.triggers.stalled
     if not stalled.enabled:
-        return Finding("ok", "stalls", "turned off")
+        return Check("ok", "stalls", "turned off")
     if not stalled.queue_url:
         fix = "for seconds, feed a queue from EventBridge and set triggers.stalled.queue_url"
-        return Finding("warn", "stalls", "CloudTrail is polled, which lags by minutes", fix)
+        return Check("warn", "stalls", "CloudTrail is polled, which lags by minutes", fix)
     depth = "ApproximateNumberOfMessages"
     try:
         with translated("sqs", "GetQueueAttributes"):
@@ -75,12 +77,12 @@ def _feed(aws: Aws, config: Config) -> Finding:
             reply = sqs.get_queue_attributes(QueueUrl=stalled.queue_url, AttributeNames=[depth])
     except AwsError as error:
         fix = GRANT_AT_HOME if error.denied else "correct triggers.stalled.queue_url"
-        return Finding("FAIL", "queue", str(error), fix)
+        return Check("FAIL", "queue", str(error), fix)
     waiting = reply["Attributes"][depth]
-    return Finding("ok", "queue", f"it exists, with {waiting} waiting; receiving is not tested")
+    return Check("ok", "queue", f"it exists, with {waiting} waiting; receiving is not tested")
 
 
-def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
+def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
     try:
         estate = find_estate(aws, scope)
     except AwsError as error:
@@ -88,7 +90,7 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
             "check the OU ids, or list account ids in their place; only the management account "
             f"or a delegated administrator may list accounts, once you {GRANT_AT_HOME}"
         )
-        yield Finding("FAIL", "organization", str(error), fix)
+        yield Check("FAIL", "organization", str(error), fix)
         return
     for account, cause in sorted(estate.unreachable.items()):
         fix = "add it to targets.exclude"
@@ -96,12 +98,12 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
             fix = f"{_role_fix(aws, config, account)}; or {fix}"
         elif "ec2:" in cause:
             fix = f"{_grant(config, writes=False)}; or {fix}"
-        yield Finding("FAIL", account, cause, fix)
+        yield Check("FAIL", account, cause, fix)
     regions = index(estate.targets, lambda target: [target.account])
     if not regions and not estate.unreachable:
-        yield Finding("FAIL", "targets", "there are none", "check targets.accounts and exclude")
+        yield Check("FAIL", "targets", "there are none", "check targets.accounts and exclude")
 
-    def check(account: str) -> tuple[list[Finding], Mapping[str, Answer]]:
+    def check(account: str) -> tuple[list[Check], Mapping[str, Answer]]:
         writes = account in estate.enforced and not config.daemon.dry_run
         return _account(aws, config, regions[account], writes=writes)
 
@@ -111,19 +113,19 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Finding]:
         untested.update(_those(answers, Answer.UNTESTED))
     if untested:
         why = "these have no dry run, or need a resource or a service that was not at hand"
-        yield Finding("note", "not tested", f"{why}: {', '.join(sorted(untested))}")
+        yield Check("note", "not tested", f"{why}: {', '.join(sorted(untested))}")
 
 
 def _account(
     aws: Aws, config: Config, targets: Sequence[Target], *, writes: bool
-) -> tuple[list[Finding], Mapping[str, Answer]]:
+) -> tuple[list[Check], Mapping[str, Answer]]:
     """Every region must answer. A role is the same in all, so its actions are tested in one."""
     account = targets[0].account
     errors = dict(zip(targets, in_parallel(lambda it: _read_error(aws, it), targets), strict=True))
     if refused := next((e for e in errors.values() if e and e.action.startswith("sts:")), None):
-        return [Finding("FAIL", account, str(refused), _role_fix(aws, config, account))], {}
+        return [Check("FAIL", account, str(refused), _role_fix(aws, config, account))], {}
     fix = f"{_grant(config, writes=writes)}; if an SCP denies the region, leave it out of targets"
-    findings = [Finding("FAIL", str(it), str(error), fix) for it, error in errors.items() if error]
+    findings = [Check("FAIL", str(it), str(error), fix) for it, error in errors.items() if error]
     readable = [target for target, error in errors.items() if not error]
     if not readable:
         return findings, {}
@@ -134,13 +136,13 @@ def _account(
         answers |= probe_writes(aws, target, permissions.write_actions(config))
     if denied := _those(answers, Answer.DENIED):
         fix = f"{_grant(config, writes=writes)}; if it has that, look for an SCP or a boundary"
-        findings.append(Finding("FAIL", str(target), f"denied: {', '.join(denied)}", fix))
+        findings.append(Check("FAIL", str(target), f"denied: {', '.join(denied)}", fix))
     else:
         mode = "enforced" if writes else "dry run"
         count = len(_those(answers, Answer.ALLOWED))
         where = ", ".join(it.region for it in readable)
         text = f"{mode} in {where}; {count} actions tested in {target.region}"
-        findings.append(Finding("ok", account, text))
+        findings.append(Check("ok", account, text))
     return findings, answers
 
 

@@ -96,7 +96,7 @@ def _announced(engine: Engine, jobs: Iterable[Job], plan: Plan) -> list[Job]:
         return replace(
             job,
             group=verdict.group,
-            tagged=engine.is_tagged(verdict.group),
+            tagged=engine.config.triggers.tag.asks_for(verdict.group),
             policy_hash=engine.config.hash,
             consent=verdict.consent,
             planned=tuple(planned),

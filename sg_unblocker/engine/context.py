@@ -11,7 +11,7 @@ from sg_unblocker.engine.execute import Outcome, execute
 from sg_unblocker.engine.writer import Writer
 from sg_unblocker.model.job import Entry, Job
 from sg_unblocker.model.journal import Journal
-from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.network import Target
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Step, Wait
 from sg_unblocker.planning.intent import Terms
@@ -52,9 +52,6 @@ class Engine:
         """Raises LeaseBusy if someone else is working in the target."""
         with hold(self.store, target, self.aws.clock) as lease:
             yield Pass(self, target, lease)
-
-    def is_tagged(self, group: Group) -> bool:
-        return self.config.triggers.tag.asks_for(group)
 
     def journals(self, jobs: Sequence[Job]) -> dict[str, Journal]:
         """By group id."""

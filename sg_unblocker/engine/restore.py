@@ -159,5 +159,5 @@ def _ended(
         owed=summary.owed,
         placeholders=summary.placeholders,
         successor=journal.created("restored") or (job.successor if summary.failed else ""),
-        tagged=bool(group and engine.is_tagged(group)),
+        tagged=bool(group and engine.config.triggers.tag.asks_for(group)),
     )

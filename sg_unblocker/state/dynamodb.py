@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
+from sg_unblocker.aws.reader import chunks
 from sg_unblocker.model.job import Attempt, Entry, Job
 from sg_unblocker.model.network import Target
 from sg_unblocker.state.codec import (
@@ -29,7 +30,6 @@ from sg_unblocker.state.dynamodb_table import (
     Item,
     Key,
     Table,
-    batches,
     gather,
 )
 
@@ -107,7 +107,7 @@ class DynamoStore:
     def save(self, *jobs: Job) -> None:
         """Each job is saved whole, but only 16 fit in one transaction."""
         latest = {job.id: job for job in jobs}.values()
-        for batch in batches(latest, MAX_TRANSACTION // ITEMS_PER_JOB):
+        for batch in chunks(latest, MAX_TRANSACTION // ITEMS_PER_JOB):
             with self._table.translated(), ExitStack() as stack:
                 changes: dict[Key, Item | None] = {}
                 for job in batch:
@@ -146,7 +146,7 @@ class DynamoStore:
         def matching() -> Iterator[Job]:
             pointers = self._table.query(index, backwards=True)
             ids = (_pointed_at(each) for each in pointers if each.get("updated", since) >= since)
-            for batch in batches(ids, limit or MAX_GETS * THREADS):
+            for batch in chunks(ids, limit or MAX_GETS * THREADS):
                 for job in self._jobs(batch):
                     if job.updated >= since and group in (None, job.group.id, job.group.name):
                         yield job

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any, TypeVar
 
 from botocore import xform_name
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from sg_unblocker.aws.errors import AwsError, translated
-from sg_unblocker.aws.reader import in_parallel
+from sg_unblocker.aws.reader import chunks, in_parallel
 from sg_unblocker.model.errors import UnblockerError
 from sg_unblocker.state.codec import Unusable, failure
 
@@ -38,13 +37,6 @@ _patiently = retry(
     stop=stop_after_attempt(8),
     reraise=True,
 )
-
-
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """Lazily, so that a query with a limit reads no more pages than it needs."""
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch
 
 
 def gather(work: Callable[[T], Iterable[R]], items: Iterable[T]) -> list[R]:
@@ -99,7 +91,7 @@ class Table:
     def get_all(self, keys: Iterable[Key]) -> list[Item]:
         """Those that exist, in the order of the keys."""
         wanted = dict.fromkeys(keys)
-        items = gather(self._get_batch, batches(wanted, MAX_GETS))
+        items = gather(self._get_batch, chunks(wanted, MAX_GETS))
         found = {(item["pk"], item["sk"]): item for item in items}
         return [found[key] for key in wanted if key in found]
 
@@ -128,7 +120,7 @@ class Table:
     def put_all(self, items: Mapping[Key, Item]) -> None:
         """In no order, and not all or nothing."""
         puts = ({"PutRequest": {"Item": _wire(key, item)}} for key, item in items.items())
-        gather(self._put_batch, batches(puts, MAX_PUTS))
+        gather(self._put_batch, chunks(puts, MAX_PUTS))
 
     def put_if(self, key: Key, item: Item, condition: str, **values: Value) -> bool:
         return self._conditionally("PutItem", condition, values, Item=_wire(key, item))

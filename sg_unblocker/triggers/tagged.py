@@ -26,7 +26,7 @@ def tag_proposals(
     engine, target = turn.engine, turn.target
     trigger = engine.config.triggers.tag
     carriers = [group for group in groups if trigger.key in group.tags and not group.is_placeholder]
-    tagged = {group.id: group for group in carriers if engine.is_tagged(group)}
+    tagged = {group.id: group for group in carriers if trigger.asks_for(group)}
     if untagged := [job for job in tracked if job.group.id not in tagged]:
         turn.save((job, _untagged(turn, job)) for job in untagged)
     if not trigger.enabled:

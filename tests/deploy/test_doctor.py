@@ -17,6 +17,15 @@ def queue(tool, aws):
     return url
 
 
+def test_an_endpoint_that_does_not_answer_is_not_blamed_on_the_sign_in(aws, tool):
+    aws.time_out("GetCallerIdentity", times=None)
+
+    result = tool("doctor")
+
+    assert result.code == 1
+    assert "check the network" in result.out
+
+
 def test_a_sound_setup_passes_with_nothing_changed_and_says_what_was_not_tested(tool, aws, net):
     net.instance([net.group("web")])
     before = aws.state()

@@ -9,7 +9,7 @@ from pathlib import Path
 PROVIDER = """
 terraform {
   required_providers {
-    aws = { source = "registry.terraform.io/hashicorp/aws" }
+    aws = { source = "hashicorp/aws" }
   }
 }
 
@@ -19,6 +19,16 @@ provider "aws" {
 }
 """
 ROLE = "terraform"
+
+
+def use_packaged_provider(folder):
+    """Points a copy of some code at the provider beside `tofu`. Returns the option for `init`."""
+    plugins = Path(shutil.which("tofu")).parents[1] / "plugins"
+    (provider,) = plugins.glob("*/hashicorp/aws")
+    for path in folder.rglob("*.tf"):
+        address = provider.relative_to(plugins).as_posix()
+        path.write_text(path.read_text().replace('"hashicorp/aws"', f'"{address}"'))
+    return f"-plugin-dir={plugins}"
 
 
 class Tofu:
@@ -40,7 +50,7 @@ class Tofu:
         (self.folder / "terraform.tfvars.json").write_text(json.dumps(self.variables))
 
     def init(self):
-        self("init", f"-plugin-dir={Path(self.program).parents[1] / 'plugins'}")
+        self("init", use_packaged_provider(self.folder))
 
     def run(self, *arguments):
         return subprocess.run(

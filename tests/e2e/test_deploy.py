@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
@@ -13,6 +12,7 @@ import yaml
 from sg_unblocker.config.load import load_config
 from sg_unblocker.daemon.permissions import iam_policy
 from tests.deploy.templates import DEPLOY, ROOT, forwarded_pattern, grants
+from tests.e2e.opentofu import use_packaged_provider
 
 pytestmark = pytest.mark.e2e
 
@@ -155,7 +155,7 @@ def applied_to_mocks(folder):
         return run("tofu", *arguments, cwd=folder, env=environment)
 
     tofu("fmt", "-check", *(path.name for path in folder.glob("*.tf")))
-    tofu("init", f"-plugin-dir={Path(shutil.which('tofu')).parents[1] / 'plugins'}")
+    tofu("init", use_packaged_provider(folder))
     assert json.loads(tofu("validate", "-json"))["diagnostics"] == []
     events = map(json.loads, tofu("test", "-json", "-verbose").splitlines())
     (state,) = (event["test_state"] for event in events if event["type"] == "test_state")
