@@ -40,7 +40,7 @@ def advance(
 
     # A group that cannot start now must not hold up the steps that it would share with others.
     while True:
-        plan = planner.plan(snapshot, list(intents.values()), engine.terms)
+        plan = planner.plan(snapshot, list(intents.values()), engine.terms, paused=outcomes)
         refusals |= {verdict.group.id: verdict.refusals for verdict in plan.groups}
         unready = {
             group_id: Outcome(wait=step)

@@ -1,7 +1,7 @@
 """The one planner behind `plan`, `delete`, `audit`, `check-plan` and the daemon."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from sg_unblocker.model import phrases
@@ -17,15 +17,17 @@ from sg_unblocker.planning.traffic import traffic_changes
 from sg_unblocker.planning.verdict import judge, protected_from_deletion
 
 
-def plan(snapshot: Snapshot, intents: Sequence[Intent], terms: Terms) -> Plan:
-    """Plans what remains to be done for groups that are doomed together."""
+def plan(
+    snapshot: Snapshot, intents: Sequence[Intent], terms: Terms, *, paused: Collection[str] = ()
+) -> Plan:
+    """Plans what remains for groups that are doomed together. `paused` ones go too, but later."""
     going = [intent for intent in intents if intent.group_id in snapshot.groups]
     verdicts = {intent.group_id: judge(snapshot, intent, terms) for intent in going}
 
     # Some refusals depend on which other groups go, so each one calls for another look.
     while True:
         going = [intent for intent in going if not verdicts[intent.group_id].refusals]
-        substitution = Substitution(snapshot, going)
+        substitution = Substitution(snapshot, going, paused)
         traffic = traffic_changes(snapshot, (intent.request for intent in going))
         gains = _rules_behind_gains(substitution)
         objections = [

@@ -1,7 +1,7 @@
 """What takes each doomed group's place, and the rules that this needs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from sg_unblocker.model import tags
@@ -15,12 +15,15 @@ from sg_unblocker.planning.intent import Intent, has_members, to_edit
 class Substitution:
     """Make before break: a stand-in is allowed wherever its group is, before anything moves."""
 
-    def __init__(self, snapshot: Snapshot, intents: Sequence[Intent]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, intents: Sequence[Intent], paused: Collection[str]
+    ) -> None:
         self.snapshot = snapshot
         self.doomed = {intent.group_id: intent for intent in intents}
         self.stand_ins: dict[str, str] = {}
         self.creations: list[CreateGroup] = []
         self.verifications: list[Verify] = []
+        self._going = {*self.doomed, *paused}
         self._additions: dict[str, Authorize] = {}
         self._existing: dict[str, set[str]] = {}
 
@@ -66,7 +69,7 @@ class Substitution:
             rules = rules + [r for r in self.snapshot.groups[group_id].rules if r.peer == group_id]
         else:
             # In a doomed group, a twin would be a passing gain that no plan shows.
-            rules = [rule for rule in rules if rule.group_id not in self.doomed]
+            rules = [rule for rule in rules if rule.group_id not in self._going]
         for rule in rules:
             self._add(rule.naming(self.stand_ins[group_id]), group_id)
 

@@ -182,6 +182,16 @@ def test_replace_moves_holders_and_rules_and_shows_what_is_lost_and_gained(aws, 
     assert not placeholders(net)
 
 
+def test_groups_that_name_each_other_are_replaced_although_one_settles_later(aws, net, tool):
+    one, other, new = net.group("one"), net.group("other"), net.group("new")
+    net.allow(one, other)
+    net.allow(other, one)
+    holders = [net.instance([one]), net.endpoint([other])]
+
+    assert tool.delete(one, other, "--replace-with", new).code == 0
+    assert all(net.groups_of(holder) == {new} for holder in holders)
+
+
 def test_a_replacement_must_be_usable_and_must_stay(aws, net, tool):
     old, other = net.group("old"), net.group("other")
     net.instance([old])

@@ -50,8 +50,8 @@ def die_at(moment, aws, command):
             dead.clear()
 
 
-def each_death(tmp_path, mode, shard, prepare, command):
-    """Yields a fresh world after each death, and last after a run that outlived its moment."""
+def each_death(tmp_path, mode, shard, prepare, command, judge):
+    """Judges a fresh world after each death, and last after a run that outlived its moment."""
     for moment in itertools.count(*shard):
         print("dying at", moment)
         with fresh_world(tmp_path / str(moment)) as (aws, tool):
@@ -59,7 +59,7 @@ def each_death(tmp_path, mode, shard, prepare, command):
             tangle.guard()
             prepare(tangle, tool)
             outlived = die_at(moment, aws, partial(command, tangle, tool))
-            yield tangle, tool
+            judge(tangle, tool)
         if outlived:
             assert moment > 30
             return
@@ -68,11 +68,13 @@ def each_death(tmp_path, mode, shard, prepare, command):
 @pytest.mark.parametrize("shard", SHARDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_a_delete_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
-    for tangle, tool in each_death(tmp_path, mode, shard, lambda *_: None, Tangle.delete):
+    def judge(tangle, tool):
         result = tangle.delete(tool)
 
         assert result.code == 0, result.text
         tangle.assert_deleted()
+
+    each_death(tmp_path, mode, shard, lambda *_: None, Tangle.delete, judge)
 
 
 @pytest.mark.parametrize("shard", SHARDS)
@@ -83,7 +85,7 @@ def test_a_rollback_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mod
             lambda c: c.action == "DeleteSecurityGroup" and c["GroupId"] in tangle.doomed
         )
 
-    for tangle, tool in each_death(tmp_path, mode, shard, forbid_deletes, Tangle.delete):
+    def judge(tangle, tool):
         states = {job["group_id"]: job["state"] for job in tool.jobs()}
         if unfinished := [group for group in tangle.doomed if states.get(group) != "rolled-back"]:
             result = tool.delete(*unfinished, *tangle.flags)
@@ -92,15 +94,19 @@ def test_a_rollback_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mod
         assert {job["state"] for job in tool.jobs()} == {"rolled-back"}
         tangle.assert_as_before(tool)
 
+    each_death(tmp_path, mode, shard, forbid_deletes, Tangle.delete, judge)
+
 
 @pytest.mark.parametrize("shard", SHARDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_a_restore_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
-    for tangle, tool in each_death(tmp_path, mode, shard, Tangle.delete, Tangle.restore):
+    def judge(tangle, tool):
         result = tangle.restore(tool)
 
         assert result.code == 0, result.text
         tangle.assert_as_before_but_for_ids(tool)
+
+    each_death(tmp_path, mode, shard, Tangle.delete, Tangle.restore, judge)
 
 
 def test_a_real_kill_between_a_write_and_its_record_is_finished_by_the_next_process(live):

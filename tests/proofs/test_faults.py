@@ -43,7 +43,7 @@ def nth(action, turn):
     return match
 
 
-def each_mishap(tmp_path, mode, shard, prepare, command):
+def each_mishap(tmp_path, mode, shard, prepare, command, judge):
     with fresh_world(tmp_path / "rehearsal") as (aws, tool):
         tangle = Tangle(aws, mode)
         prepare(tangle, tool)
@@ -61,14 +61,13 @@ def each_mishap(tmp_path, mode, shard, prepare, command):
             FAULTS[fault](aws, nth(action, turn))
             result = command(tangle, tool)
             aws.clear_faults()
-            yield fault, tangle, tool, result
+            judge(fault, tangle, tool, result)
 
 
 @pytest.mark.parametrize("shard", SHARDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_no_fault_during_a_delete_breaks_a_promise(tmp_path, mode, shard):
-    runs = each_mishap(tmp_path, mode, shard, lambda *_: None, Tangle.delete)
-    for fault, tangle, tool, result in runs:
+    def judge(fault, tangle, tool, result):
         if result.code == 3:
             assert not tangle.aws.writes, result.text
         states = {job["state"] for job in tool.jobs()}
@@ -76,19 +75,22 @@ def test_no_fault_during_a_delete_breaks_a_promise(tmp_path, mode, shard):
             result = tangle.delete(tool)
         if result.code == 0:
             tangle.assert_deleted()
-            continue
+            return
         # Only a denial is reason enough to turn back, and then only for the groups that it hit.
         assert fault == "denial", result.text
         assert {job["state"] for job in tool.jobs()} <= {"rolled-back", "deleted"}, result.text
         assert tangle.restore(tool).code == 0
         tangle.assert_as_before_but_for_ids(tool)
 
+    each_mishap(tmp_path, mode, shard, lambda *_: None, Tangle.delete, judge)
+
 
 @pytest.mark.parametrize("shard", SHARDS)
 def test_no_fault_during_a_restore_breaks_a_promise(tmp_path, shard):
-    runs = each_mishap(tmp_path, "keep", shard, Tangle.delete, Tangle.restore)
-    for _, tangle, tool, result in runs:
+    def judge(fault, tangle, tool, result):
         result = tangle.restore(tool) if result.code else result
 
         assert result.code == 0, result.text
         tangle.assert_as_before_but_for_ids(tool)
+
+    each_mishap(tmp_path, "keep", shard, Tangle.delete, Tangle.restore, judge)
