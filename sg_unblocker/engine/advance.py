@@ -57,7 +57,7 @@ def advance(
 
     def after(job: Job) -> Job:
         journal = journals[job.group.id]
-        job = replace(job, successor=journal.created("mirror"))
+        job = replace(job, mirror=journal.created("mirror"))
         if refusals[job.group.id]:
             return _refused(engine, job, journal, refusals[job.group.id])
         return _moved_on(engine, job, journal, outcomes[job.group.id], plan.names)
@@ -71,7 +71,7 @@ def deleted(job: Job, journal: Journal, detail: str = "") -> Job:
         job,
         state=JobState.DELETED,
         detail=detail,
-        successor=journal.created("mirror"),
+        mirror=journal.created("mirror"),
         placeholders=tuple(dict.fromkeys(placeholders)),
     )
 

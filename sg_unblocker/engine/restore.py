@@ -68,10 +68,10 @@ def look(engine: Engine, jobs: Sequence[Job], journals: Mapping[str, Journal]) -
         for job in jobs
     }
     named = {group for item in undoings for group in _named(item, owed[item.group_id])}
-    successors = _successors(engine, named)
+    fates = _fates(engine, named)
     replacements = {job.request.replace_with for job in jobs} - {""}
     fellows = {other: _replaced_by(engine, other) for other in replacements}
-    return Lineage(snapshot, undoings, successors, owed, fellows, engine.config.triggers.tag.key)
+    return Lineage(snapshot, undoings, fates, owed, fellows, engine.config.triggers.tag.key)
 
 
 def _replaced_by(engine: Engine, other: str) -> list[Undoing]:
@@ -90,13 +90,17 @@ def _named(item: Undoing, owed: Sequence[Rule]) -> Iterator[str]:
             yield from (rule.group_id, rule.peer)
 
 
-def _successors(engine: Engine, group_ids: set[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    while group_ids:
+def _fates(engine: Engine, group_ids: set[str]) -> dict[str, Job]:
+    """The job that gave each group a mirror or a new id, and so on for those."""
+    found: dict[str, Job] = {}
+    asked = {""}
+    while group_ids := group_ids - asked:
+        asked |= group_ids
         for group_id in group_ids:
             jobs = engine.store.jobs(group=group_id)
-            found[group_id] = next((job.successor for job in jobs if job.successor), "")
-        group_ids = set(found.values()) - found.keys() - {""}
+            if job := next((job for job in jobs if job.mirror or job.restored_as), None):
+                found[group_id] = job
+        group_ids = {other for job in found.values() for other in (job.mirror, job.restored_as)}
     return found
 
 
@@ -158,6 +162,7 @@ def _ended(
         not_put_back=(*summary.failed, *summary.gone),
         owed=summary.owed,
         placeholders=summary.placeholders,
-        successor=journal.created("restored") or (job.successor if summary.failed else ""),
+        mirror=journal.created("mirror") if summary.failed else "",
+        restored_as=journal.created("restored"),
         tagged=bool(group and engine.config.triggers.tag.asks_for(group)),
     )

@@ -118,7 +118,8 @@ class Job:
     not_put_back: tuple[str, ...] = ()
     owed: tuple[Rule, ...] = ()  # Rules that wait for their other group to be restored.
     placeholders: tuple[str, ...] = ()  # Those that it left in use.
-    successor: str = ""  # The group that does its work now: a mirror, or its restored self.
+    mirror: str = ""  # While it stands in for the group.
+    restored_as: str = ""  # The group's new id.
     tagged: bool = False  # Its delete tag was there when we last looked.
 
     def resting(self, now: float) -> bool:

@@ -51,7 +51,7 @@ class Lineage:
         self,
         snapshot: Snapshot,
         undoings: Sequence[Undoing],
-        successors: Mapping[str, str],
+        fates: Mapping[str, Job],
         owed: Mapping[str, Sequence[Rule]],
         fellows: Mapping[str, Sequence[Undoing]],
         delete_tag: str,
@@ -68,7 +68,9 @@ class Lineage:
             for entry in undoing.journal
             if isinstance(entry.step, Revoke) and entry.may_have_landed
         }
-        self._successors = successors
+        self._successors = {group: job.restored_as or job.mirror for group, job in fates.items()}
+        self._mirrors = {group: job.mirror for group, job in fates.items()}
+        self._mirrors |= {u.group_id: u.journal.created("mirror") for u in undoings}
         self._mirrored = {u.journal.created("mirror"): u.group_id for u in undoings}
         for group_id, undoing in self.undoings.items():
             deletes = undoing.journal.forward(DeleteGroup)
@@ -90,8 +92,8 @@ class Lineage:
     def with_mirror(self, group_id: str) -> list[str]:
         """The groups that its members are in now: during a swap, there are two."""
         group_id = self.original(group_id)
-        mirror = self.snapshot.groups.get(self._successors.get(group_id, ""))
-        found = (self.now(group_id), mirror.id if mirror and mirror.is_placeholder else "")
+        mirror = self._mirrors.get(group_id, "")
+        found = (self.now(group_id), mirror if mirror in self.snapshot.groups else "")
         return list(dict.fromkeys(filter(None, found)))
 
     def original(self, group_id: str) -> str:

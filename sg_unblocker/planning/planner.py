@@ -27,7 +27,7 @@ def plan(
     # Some refusals depend on which other groups go, so each one calls for another look.
     while True:
         going = [intent for intent in going if not verdicts[intent.group_id].refusals]
-        substitution = Substitution(snapshot, going, paused)
+        substitution = Substitution(snapshot, going, {*verdicts, *paused})
         traffic = traffic_changes(snapshot, (intent.request for intent in going))
         gains = _rules_behind_gains(substitution)
         objections = [

@@ -16,14 +16,16 @@ class Substitution:
     """Make before break: a stand-in is allowed wherever its group is, before anything moves."""
 
     def __init__(
-        self, snapshot: Snapshot, intents: Sequence[Intent], paused: Collection[str]
+        self, snapshot: Snapshot, intents: Sequence[Intent], companions: Collection[str]
     ) -> None:
         self.snapshot = snapshot
         self.doomed = {intent.group_id: intent for intent in intents}
         self.stand_ins: dict[str, str] = {}
         self.creations: list[CreateGroup] = []
         self.verifications: list[Verify] = []
-        self._going = {*self.doomed, *paused}
+        # Doomed with these, whether or not they take any step in this pass.
+        marked = (snapshot.open_batches.get(batch, ()) for batch in {i.batch for i in intents})
+        self._going = {*companions, *(group.id for groups in marked for group in groups)}
         self._additions: dict[str, Authorize] = {}
         self._existing: dict[str, set[str]] = {}
 

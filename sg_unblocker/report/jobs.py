@@ -125,9 +125,9 @@ def _aftermath(lines: Lines, job: Job) -> None:
             f"  left placeholder {placeholder} in use; ",
             "once it is unused, the daemon or `delete` removes it",
         )
-    if job.state is JobState.RESTORED and job.successor:
-        lines.add("  new id: ", (job.successor, HEADING))
-        adopt = f"terraform import aws_security_group.NAME {job.successor}"
+    if job.restored_as:
+        lines.add("  new id: ", (job.restored_as, HEADING))
+        adopt = f"terraform import aws_security_group.NAME {job.restored_as}"
         lines.add(("  in Terraform: ", FAINT), adopt, wrap=False)
     if undo := restore_command(job):
         lines.add(("  to undo: ", FAINT), undo, wrap=False)
@@ -167,7 +167,7 @@ def _job(job: Job) -> Json:
         "refusals": [refusal_json(refusal) for refusal in job.refusals],
         "not_put_back": list(job.not_put_back),
         "placeholders": list(job.placeholders),
-        "successor": job.successor or None,
+        "successor": job.restored_as or job.mirror or None,
     }
 
 

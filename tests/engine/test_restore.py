@@ -139,6 +139,19 @@ def test_a_mirror_stays_on_while_the_restored_group_lacks_a_rule(aws, net, tool)
     assert net.groups_of(instance) == placeholders(net)
 
 
+def test_a_second_restore_still_admits_the_members_of_the_other_groups_mirror(aws, tool):
+    tangle = Tangle(aws, "keep")
+    tangle.guard()
+    tangle.delete(tool)
+    mirrors = placeholders(tangle.net)
+    aws.deny(lambda call: call.action.startswith("Authorize") and call["GroupId"] in mirrors)
+    assert tangle.restore(tool).code == 1
+    aws.clear_faults()
+
+    assert tangle.restore(tool).code == 0
+    tangle.assert_as_before_but_for_ids(tool)
+
+
 def test_a_newer_group_of_the_same_name_is_left_alone(aws, net, tool):
     group = net.group("web")
     net.allow(group, "0.0.0.0/0", 22)

@@ -105,7 +105,8 @@ def full_job():
         undo_asked_by=ROLE,
         not_put_back=("eni-1",),
         placeholders=(MIRROR,),
-        successor=MIRROR,
+        mirror=MIRROR,
+        restored_as=MIRROR,
         tagged=True,
     )
 
