@@ -107,7 +107,9 @@ class _Undo:
             if not self._failed(Swap):
                 returning = {holder.key for holder, _, _ in self.returns}
                 placeholders = UndoPlaceholders(self.lineage, self.undoing, returning)
-                yield from placeholders.steps(self.rules.removals)
+                given_up = {step.key for step, _ in self.failures}
+                removals = [step for step in self.rules.removals if step.key not in given_up]
+                yield from placeholders.steps(removals)
                 self.spared = placeholders.spared
         yield from self._untag()
 

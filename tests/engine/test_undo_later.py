@@ -96,6 +96,16 @@ def test_a_replacement_goes_only_when_the_last_job_that_needs_it_is_undone(aws, 
     assert by_name(aws.state()) == by_name(state)
 
 
+def test_a_rule_that_cannot_be_revoked_ends_the_undo_at_once_and_spares_the_mirror(
+    aws, net, tool, web
+):
+    tool.delete(web, "--keep-traffic")
+    aws.deny("RevokeSecurityGroupIngress")
+
+    assert tool.restore(web, "--timeout", "30s").code == 1
+    assert set(tool.jobs()[0]["placeholders"]) == placeholders(net)
+
+
 def test_a_name_means_its_last_job(net, tool, web):
     for _ in range(2):
         assert tool.delete("web").code == 0
