@@ -12,8 +12,11 @@ class Moment:
     def __init__(self, aws, net):
         self.hosts = aws.hosts()
         self.rules = {id: group["rules"] for id, group in aws.state().items() if "rules" in group}
-        # A plan knows an instance by its ENI.
-        self.ids = {n: net.enis_of(n)[0] if n.startswith("i-") else n for n in self.hosts}
+        # A plan knows an instance by its first ENI, and the members of other groups by theirs.
+        self.ids = {
+            name: {name, *net.enis_of(name)[: 1 if name.startswith("i-") else None]}
+            for name in self.hosts
+        }
 
     def interfaces(self, name):
         return (
@@ -37,7 +40,7 @@ def foreseen(plan, what, flows, then, otherwise):
         changes = any(
             match(item, peer) and not any(match(rule, peer_otherwise) for rule in item["except"])
             for change in plan["traffic"]
-            if then.ids[name] in change["resources"]
+            if then.ids[name].intersection(change["resources"])
             for item in change[what]
         )
         return allowed, changes

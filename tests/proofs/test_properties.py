@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.proofs.foresight import Moment, foreseen
@@ -92,7 +92,19 @@ def vpcs(draw):
     )
 
 
+# Resources that lose traffic without holding the doomed group.
+BYSTANDERS = Vpc(
+    ipv6=False,
+    egress=[True, True, True],
+    rules={(0, 1, ("tcp", (400, 500)), False), (0, 0, ("tcp", 443), False)},
+    resources=[("instance", {0, 1}, False), ("function", {0}, False), ("endpoint", {0}, False)],
+    doomed={1},
+    mode="cut",
+)
+
+
 @pytest.mark.parametrize("one_by_one", [False, True], ids=["restored together", "one by one"])
+@example(vpc=BYSTANDERS)
 @given(vpc=vpcs())
 def test_every_promise_holds_in_a_random_vpc(one_by_one, vpc):
     with tempfile.TemporaryDirectory() as folder, fresh_world(Path(folder)) as (aws, tool):
