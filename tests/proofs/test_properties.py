@@ -126,8 +126,10 @@ def test_every_promise_holds_in_a_random_vpc(one_by_one, vpc):
         assert not any(map(net.exists, doomed))
         later = aws.flows()
         after = Moment(aws, net)
-        assert flows - later == foreseen(plan, "lost", flows, before, after)
-        assert later - flows == foreseen(plan, "gained", later, after, before)
+        lost = foreseen(plan, "lost", flows, before, after)
+        gained = foreseen(plan, "gained", later, after, before)
+        # A flow that is lost in one IP version and gained in the other still exists.
+        assert (flows - later, later - flows) == (lost - gained, gained - lost)
 
         aws.clear_calls()
         assert (tool.delete(*arguments).code, aws.writes) == (0, [])
