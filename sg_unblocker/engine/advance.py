@@ -13,7 +13,7 @@ from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Group, PeerKind
 from sg_unblocker.model.plan import Plan
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteEni, Phase, Revoke, Swap, Wait
+from sg_unblocker.model.steps import Authorize, DeleteEni, Phase, Revoke, Swap, Wait
 from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent
 from sg_unblocker.planning.schedule import next_steps
@@ -66,13 +66,12 @@ def advance(
 
 
 def deleted(job: Job, journal: Journal, detail: str = "") -> Job:
-    placeholders = (entry.result for _, entry in journal.forward(CreateGroup) if entry.result)
     return replace(
         job,
         state=JobState.DELETED,
         detail=detail,
         mirror=journal.created("mirror"),
-        placeholders=tuple(dict.fromkeys(placeholders)),
+        placeholders=journal.placeholders,
     )
 
 

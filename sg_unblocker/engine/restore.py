@@ -59,7 +59,7 @@ def look(engine: Engine, jobs: Sequence[Job], journals: Mapping[str, Journal]) -
         groups - {""},
         edited=[swap.holder for journal in journals.values() for swap in journal.swaps.values()],
         # They matter only to whether a placeholder may go.
-        latent=any(item.placeholders for item in undoings),
+        latent=any(item.journal.placeholders for item in undoings),
     )
     owed = {
         job.group.id: [

@@ -47,6 +47,11 @@ class Journal:
         return ""
 
     @property
+    def placeholders(self) -> tuple[str, ...]:
+        """The ids of the groups that it created on the way forward."""
+        return tuple(dict.fromkeys(e.result for _, e in self.forward(CreateGroup) if e.result))
+
+    @property
     def swaps(self) -> dict[str, Swap]:
         """The first swap of each holder, by the holder's key."""
         return {step.holder.key: step for step, _ in reversed(self.forward(Swap))}

@@ -29,10 +29,6 @@ class Undoing:
         return self.job.request.replace_with or self.journal.created("mirror")
 
     @property
-    def placeholders(self) -> list[str]:
-        return [entry.result for _, entry in self.journal.forward(CreateGroup) if entry.result]
-
-    @property
     def authorized_keys(self) -> set[str]:
         return {step.rule.key for step, _ in self.journal.forward(Authorize)}
 

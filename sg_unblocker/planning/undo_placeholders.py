@@ -31,7 +31,7 @@ class UndoPlaceholders:
         mirror = self._undoing.journal.created("mirror")
         revokes = [] if mirror and self._has_users(mirror) else removals
         yield from revokes
-        created = set(self._undoing.placeholders)
+        created = set(self._undoing.journal.placeholders)
         for step, entry in self._undoing.journal.forward(CreateGroup):
             if entry.result:
                 continue
