@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
@@ -22,6 +23,7 @@ from botocore.exceptions import UnknownRegionError
 
 from sg_unblocker.aws.errors import THROTTLED, translated
 from sg_unblocker.aws.limits import Bucket, Limiter
+from sg_unblocker.aws.models import model_loader
 from sg_unblocker.model.clock import Clock, SystemClock
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import Target
@@ -76,7 +78,9 @@ class Aws:
         self._home = botocore.session.Session(profile=profile)
         self._shared = botocore.session.Session(profile=profile)
         with translated("sts", "GetCallerIdentity"):
-            self._shared.register_component("data_loader", self._home.get_component("data_loader"))
+            loader = model_loader(self._home.get_config_variable("data_path"))
+        for session in (self._home, self._shared):
+            session.register_component("data_loader", loader)
         self._shared.register_component(
             "credential_provider", CredentialResolver([_ActingProvider()])
         )
@@ -134,18 +138,24 @@ class Aws:
                 self.bucket(target, service, operation).answered()
 
     def warm_up(self, services: Iterable[str]) -> None:
-        """Starts making clients, so that this overlaps a command's first round trips."""
+        """Makes EC2's client while STS says who we are, and the others' in the background."""
         region = self.region
-        with translated("sts", "GetCallerIdentity"):
-            self.home_client("sts")
 
-        def make_clients() -> None:
+        def make_clients(*services: str) -> None:
             # Whatever fails here fails again, and is reported, when the client is needed.
             with suppress(Exception):
                 for service in services:
                     self._client(service, region, home=False)
 
-        threading.Thread(target=make_clients, daemon=True).start()
+        with translated("sts", "GetCallerIdentity"):
+            self.home_client("sts")
+        with ThreadPoolExecutor(1) as pool:
+            caller = pool.submit(lambda: self.principal)
+            make_clients("ec2")
+            # Thousands of file checks: later, each would wait its turn behind the busy thread.
+            self._home.get_component("data_loader").list_available_services("paginators-1")
+            caller.result()
+        threading.Thread(target=make_clients, args=tuple(services), daemon=True).start()
 
     def bucket(self, target: Target, service: str, operation: str) -> Bucket:
         return self._limiters.setdefault(target, Limiter(self.clock)).bucket(service, operation)

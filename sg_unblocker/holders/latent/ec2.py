@@ -1,6 +1,7 @@
 """What launches instances, and rules in other VPCs."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import jmespath
 
@@ -51,11 +52,13 @@ def _pins(reader: Reader) -> dict[tuple[str, str, str], list[str]]:
 
 def _launch_templates(search: Search) -> Iterator[Reference]:
     reader = search.reader
-    current = _versions(reader, Versions=["$Latest", "$Default"])
+    with ThreadPoolExecutor(1) as pool:
+        pins = pool.submit(_pins, reader)
+        current = _versions(reader, Versions=["$Latest", "$Default"])
     yield from map(_reference, current)
 
     seen = {(version[key], str(version["number"])) for version in current for key in ("id", "name")}
-    older = {pin: fleets for pin, fleets in _pins(reader).items() if pin[1:] not in seen}
+    older = {pin: fleets for pin, fleets in pins.result().items() if pin[1:] not in seen}
 
     def pinned(pin: tuple[str, str, str]) -> list[Reference]:
         by, template, number = pin

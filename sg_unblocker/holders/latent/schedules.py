@@ -1,6 +1,7 @@
 """What starts ECS tasks on an event or at a time."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import jmespath
 
@@ -9,6 +10,7 @@ from sg_unblocker.holders.calls import paged, unless_gone
 from sg_unblocker.holders.latent.source import Reference, Search, Source
 from sg_unblocker.model.network import GROUP_ID
 
+DEFAULT_BUS = "default"
 TASK_GROUPS = "EcsParameters.NetworkConfiguration.awsvpcConfiguration.SecurityGroups"
 
 
@@ -24,11 +26,15 @@ def _targets(search: Search) -> Iterator[Reference]:
             for target in listed("ListTargetsByRule", "Targets", Rule=rule, EventBusName=bus)
         ]
 
-    rules = [
-        (bus["Name"], rule["Name"])
-        for bus in paged(reader, "events", "ListEventBuses", "EventBuses", "NextToken")
-        for rule in listed("ListRules", "Rules", EventBusName=bus["Name"])
-    ]
+    def rules_on(bus: str) -> list[tuple[str, str]]:
+        return [(bus, rule["Name"]) for rule in listed("ListRules", "Rules", EventBusName=bus)]
+
+    with ThreadPoolExecutor(8) as pool:
+        # Every account has this bus, so its rules need not wait for the list.
+        asked = [pool.submit(rules_on, DEFAULT_BUS)]
+        buses = paged(reader, "events", "ListEventBuses", "EventBuses", "NextToken")
+        asked += (pool.submit(rules_on, bus["Name"]) for bus in buses if bus["Name"] != DEFAULT_BUS)
+    rules = [rule for answer in asked for rule in answer.result()]
     for references in in_parallel(lambda rule: targets(*rule), rules):
         yield from references
 
