@@ -96,10 +96,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
-        body = self.rfile.read(int(headers.get("content-length", 0)))
+        length = int(headers.get("content-length", 0))
+        body = self.rfile.read(length)
         gateway = self.server.gateway
         request = Request(self.command, self.path, headers, body)
-        response = None if gateway.closed else gateway.handle(request)
+        # A client that was killed may have sent only part of its request.
+        response = None if gateway.closed or len(body) < length else gateway.handle(request)
         if response is None:
             self.close_connection = True
             return
