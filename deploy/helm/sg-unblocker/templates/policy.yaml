@@ -1,4 +1,4 @@
-{{- $acts := not (dig "daemon" "dry_run" true .Values.policy) }}
+{{- $acts := ne (toString (dig "daemon" "dry_run" true .Values.policy)) "true" }}
 {{- if and (or $acts (gt (int .Values.replicas) 1)) (not (dig "state" "dynamodb_table" "" .Values.policy)) }}
 {{- fail "set policy.state.dynamodb_table: a SQLite journal would die with its pod" }}
 {{- end }}
