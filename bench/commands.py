@@ -61,7 +61,7 @@ def _fill(store: Store, rows: int) -> None:
             new_id(), target, Request(group.id), group, JobState.DELETED, now, now, started=now
         )
         store.save(job)
-        store.link(job, [f"i-{number}"])
+        store.link({job.id: [f"i-{number}"]})
         step = Revoke(phase=Phase.REVOKE, groups=(group.id,), rule=default_egress(group.id)[0])
         entry = Entry("", target, (job.id,), now, step, EntryStatus.DONE)
         for _ in range(ROWS_PER_JOB):

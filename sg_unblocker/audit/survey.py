@@ -68,7 +68,9 @@ class Survey:
         deletable = not all(group.is_default for group in chosen)
         with ThreadPoolExecutor(1) as pool:
             trail = pool.submit(self.read_stalls, target) if deletable else None
-            snapshot = inspect(self.aws, target, None, latent=deletable, groups=groups)
+            snapshot = inspect(
+                self.aws, target, None, latent=deletable, rule_ids=False, groups=groups
+            )
         failed = [(scan.source, scan.error) for scan in snapshot.failed]
         try:
             stalls = trail.result() if trail else {}

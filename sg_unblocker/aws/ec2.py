@@ -66,9 +66,23 @@ def rules(reader: Reader, group_ids: Iterable[str]) -> list[Rule]:
     return filtered(reader, _rule, operation, "SecurityGroupRules", "group-id", group_ids)
 
 
-def enis(reader: Reader, by: str = "group-id", values: Iterable[str] | None = None) -> list[Eni]:
+def enis(reader: Reader, group_ids: Iterable[str] | None) -> list[Eni]:
+    """Those that carry any of the groups, or for None all of the region's."""
+    wanted = None if group_ids is None else set(group_ids)
+    if wanted is None or len(wanted) <= MAX_FILTER_VALUES:
+        return _enis(reader, "group-id", wanted)
+    # So many groups are much of a region, and several filters would each return the same ENIs.
+    return [eni for eni in enis(reader, None) if wanted.intersection(eni.groups)]
+
+
+def eni(reader: Reader, eni_id: str) -> Eni | None:
+    return next(iter(_enis(reader, "network-interface-id", [eni_id])), None)
+
+
+def _enis(reader: Reader, by: str, values: Iterable[str] | None) -> list[Eni]:
     operation, path = "DescribeNetworkInterfaces", "NetworkInterfaces"
     found = filtered(reader, _eni, operation, path, by, values, IncludeManagedResources=True)
+    # One that changes while the pages are read may be on two of them.
     return list({eni.id: eni for eni in found}.values())
 
 

@@ -147,6 +147,10 @@ def _link_resources(engine: Engine, plan: Plan, snapshot: Snapshot, jobs: Sequen
 
     edits = (step for step in plan.steps if isinstance(step, Authorize | Swap | Revoke | DeleteEni))
     editing = {group_id for step in edits for group_id in step.groups}
-    for job in jobs:
-        if job.group.id in editing:
-            engine.store.link(job, {*affected(job.group.id), job.request.replace_with} - {""})
+    links = {
+        job.id: {*affected(job.group.id), job.request.replace_with} - {""}
+        for job in jobs
+        if job.group.id in editing
+    }
+    if links:
+        engine.store.link(links)

@@ -11,9 +11,9 @@ from sg_unblocker.engine.execute import Outcome, execute
 from sg_unblocker.engine.writer import Writer
 from sg_unblocker.model.job import Entry, Job
 from sg_unblocker.model.journal import Journal
-from sg_unblocker.model.network import Target
+from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Step, Wait
+from sg_unblocker.model.steps import CreateGroup, Step, Wait
 from sg_unblocker.planning.intent import Terms
 from sg_unblocker.state.lease import Lease, hold
 from sg_unblocker.state.store import Store
@@ -114,6 +114,12 @@ class Pass:
         writer = Writer(
             engine.aws, engine.store, self.lease, by_group, journals, engine.stopping.is_set
         )
-        return execute(
-            steps, writer, snapshot, lambda entry: engine.observer.stepped(entry, snapshot.names)
-        )
+        names = dict(snapshot.names)
+
+        def report(entry: Entry) -> None:
+            if isinstance(step := entry.step, CreateGroup):
+                born = Group(entry.result, step.name, step.vpc_id, "", tags=step.tags)
+                names[born.id] = str(born)
+            engine.observer.stepped(entry, names)
+
+        return execute(steps, writer, snapshot, report)

@@ -17,6 +17,8 @@ from sg_unblocker.model.steps import Phase, Step, Wait
 # A few outrun every limit. More would only delay the first groups, whose deletes start the refill.
 THREADS_PER_PHASE = 8
 
+SHARED = "for a group that it shares a step with"
+
 
 @dataclass
 class Outcome:
@@ -50,11 +52,11 @@ class _Run:
         self.writer = writer
         self.applier = applier
         self.report = report
-        # Each group's steps that are not complete, by phase; dicts keep the plan's order.
-        self.ahead: dict[str, dict[Phase, set[int]]] = defaultdict(dict)
+        # Each group's steps that are not complete, by rank; dicts keep the plan's order.
+        self.ahead: dict[str, dict[int, set[int]]] = defaultdict(dict)
         for number, step in enumerate(steps):
             for group_id in step.groups:
-                self.ahead[group_id].setdefault(step.phase, set()).add(number)
+                self.ahead[group_id].setdefault(step.phase.rank, set()).add(number)
         self.outcomes = {group_id: Outcome() for group_id in self.ahead}
         self.unready = [len(step.groups) for step in steps]
         self.results: SimpleQueue[tuple[int, Future[Entry]]] = SimpleQueue()
@@ -68,21 +70,23 @@ class _Run:
             # Runs first on the way out: after a lost lease or a broken store, no write may start.
             stack.callback(self.writer.halted.set)
             for group_id in self.ahead:
-                self._open_phase(group_id)
+                self._open_next(group_id)
             while self.running:
                 self._collect(*self.results.get())
-        for group_id, phases in self.ahead.items():
-            if phases and not self.outcomes[group_id].stopped:
-                reason = "for a group that it shares a step with"
-                self._defer((group_id,), Wait(phase=next(iter(phases)), groups=(), reason=reason))
+        for group_id, ranks in self.ahead.items():
+            if ranks and not self.outcomes[group_id].stopped:
+                self._defer([group_id], _held_up(self.steps[self._next(group_id)[0]], SHARED))
         return self.outcomes
 
-    def _open_phase(self, group_id: str) -> None:
-        for number in sorted(next(iter(self.ahead[group_id].values()), ())):
+    def _next(self, group_id: str) -> list[int]:
+        return sorted(next(iter(self.ahead[group_id].values()), ()))
+
+    def _open_next(self, group_id: str) -> None:
+        for number in self._next(group_id):
             self.unready[number] -= 1
             step = self.steps[number]
             if isinstance(step, Wait):
-                self._defer((group_id,), step)
+                self._defer([group_id], step)
             elif not self.unready[number]:
                 self._start(number)
 
@@ -95,7 +99,7 @@ class _Run:
     def _apply(self, step: Step) -> Entry:
         # A job that will roll back should have as little as possible to take back.
         if not self.writer.undoing(step) and any(self.outcomes[g].failure for g in step.groups):
-            raise Deferred("for a group that it shares a step with")
+            raise Deferred(SHARED)
         return self.applier.apply(step)
 
     def _collect(self, number: int, future: Future[Entry]) -> None:
@@ -104,9 +108,7 @@ class _Run:
         try:
             entry = future.result()
         except Deferred as deferral:
-            self._defer(
-                step.groups, Wait(phase=step.phase, groups=step.groups, reason=str(deferral))
-            )
+            self._defer(step.groups, _held_up(step, str(deferral)))
             return
         except StepFailed as failure:
             for group_id in step.groups:
@@ -116,13 +118,17 @@ class _Run:
         self.report(entry)
         for group_id in step.groups:
             self.outcomes[group_id].progressed |= entry.status is EntryStatus.DONE
-            phases = self.ahead[group_id]
-            phases[step.phase].remove(number)
-            if not phases[step.phase]:
-                del phases[step.phase]
-                self._open_phase(group_id)
+            ranks, rank = self.ahead[group_id], step.phase.rank
+            ranks[rank].remove(number)
+            if not ranks[rank]:
+                del ranks[rank]
+                self._open_next(group_id)
 
     def _defer(self, groups: Sequence[str], wait: Wait) -> None:
         for group_id in groups:
             outcome = self.outcomes[group_id]
             outcome.wait = outcome.wait or wait
+
+
+def _held_up(step: Step, reason: str) -> Wait:
+    return Wait(phase=step.phase, groups=step.groups, reason=reason)

@@ -56,7 +56,7 @@ def _older_than_our_write(writer: Writer, holder: Holder, step: Swap) -> bool:
 def delete_eni(writer: Writer, step: DeleteEni) -> Entry:
     eni_id = step.holder.id
     writer.take_turn("ec2", "DeleteNetworkInterface")
-    if any(eni.live for eni in ec2.enis(writer.reader, "network-interface-id", [eni_id])):
+    if (eni := ec2.eni(writer.reader, eni_id)) and eni.live:
         raise Deferred(f"to plan again: {eni_id} is in use")
     call = Call("ec2", "DeleteNetworkInterface", {"NetworkInterfaceId": eni_id})
     return writer.write(step, call, moot=("InvalidNetworkInterfaceID.NotFound",))

@@ -34,10 +34,11 @@ def inspect(
     *,
     edited: Iterable[Holder] = (),
     latent: bool = True,
+    rule_ids: bool = True,
     quotas: bool = False,
     groups: Iterable[Group] | None = None,
 ) -> Snapshot:
-    """Looks at these groups, or for None at all of the region's (without their rules' ids).
+    """Looks at these groups, or for None at all of the region's.
 
     `edited` holders are read again. `quotas` adds what is needed to count rules against
     their quota. `groups` saves a read for a caller that has just listed the region's groups.
@@ -45,7 +46,7 @@ def inspect(
     reader = OnceReader(aws, target)
     taken_at = aws.clock.now()
     with ThreadPoolExecutor(8) as pool:
-        enis = pool.submit(ec2.enis, reader, values=group_ids)
+        enis = pool.submit(ec2.enis, reader, group_ids)
         associations = pool.submit(_associations, reader)
         rereads = pool.submit(_read_again, Reader(aws, target), edited)
         known = {group.id: group for group in (ec2.groups(reader) if groups is None else groups)}
@@ -63,9 +64,9 @@ def inspect(
             for group in known.values()
             if group.id not in inspected and any(rule.peer in inspected for rule in group.rules)
         }
-        neighbours = pool.submit(ec2.enis, reader, values=namers)
+        neighbours = pool.submit(ec2.enis, reader, namers)
         involved = namers | (inspected & known.keys())
-        if group_ids is not None:
+        if rule_ids:
             known |= _with_rule_ids(reader, [known[group_id] for group_id in involved])
         sizes = _prefix_list_sizes(reader, (known[g] for g in involved)) if quotas else {}
         if scans:

@@ -33,13 +33,20 @@ def look_at(
     *,
     edited: Iterable[Holder] = (),
     groups: Iterable[Group] | None = None,
-    latent: bool = True,
+    thorough: bool = True,
 ) -> Snapshot:
-    """Everything that the planner needs for these requests."""
+    """What the planner needs for these requests. Only a thorough look may lead to a write."""
     ids = {group for request in requests for group in (request.group_id, request.replace_with)}
     quotas = any(request.mode is not Mode.CUT for request in requests)
     return inspect(
-        engine.aws, target, ids - {""}, edited=edited, latent=latent, quotas=quotas, groups=groups
+        engine.aws,
+        target,
+        ids - {""},
+        edited=edited,
+        latent=thorough,
+        rule_ids=thorough,
+        quotas=quotas,
+        groups=groups,
     )
 
 
@@ -84,14 +91,14 @@ def reconcile(
 
 
 def _still_waiting(turn: Pass, jobs: Sequence[Job]) -> bool:
-    """A cheaper look for long waits. It skips the latent scans, so it never leads to a write."""
+    """A cheaper look, for long waits."""
     engine = turn.engine
     working = [job for job in jobs if job.state is JobState.WORKING]
     if any(job.looks < QUIET_LOOKS for job in working):
         return False
     journals = engine.journals(working)
     requests, edited = [job.request for job in jobs], unsettled_holders(working, journals)
-    snapshot = look_at(engine, turn.target, requests, edited=edited, latent=False)
+    snapshot = look_at(engine, turn.target, requests, edited=edited, thorough=False)
     intents = [intent_of(engine, job, journals.get(job.group.id, Journal())) for job in jobs]
     ahead = next_steps(planner.plan(snapshot, intents, engine.terms).steps)
     changes = []

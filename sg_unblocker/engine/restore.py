@@ -3,7 +3,9 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+from sg_unblocker.aws.reader import in_parallel
 from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.engine.execute import Outcome
 from sg_unblocker.engine.inspect import inspect
@@ -61,17 +63,16 @@ def look(engine: Engine, jobs: Sequence[Job], journals: Mapping[str, Journal]) -
         # They matter only to whether a placeholder may go.
         latent=any(item.journal.placeholders for item in undoings),
     )
-    owed = {
-        job.group.id: [
-            rule for other in engine.store.jobs(resource=job.group.id) for rule in other.owed
-        ]
-        for job in jobs
-    }
+    owed = dict(zip(journals, in_parallel(partial(_owed_to, engine), journals), strict=True))
     named = {group for item in undoings for group in _named(item, owed[item.group_id])}
     fates = _fates(engine, named)
     replacements = {job.request.replace_with for job in jobs} - {""}
     fellows = {other: _replaced_by(engine, other) for other in replacements}
     return Lineage(snapshot, undoings, fates, owed, fellows, engine.config.triggers.tag.key)
+
+
+def _owed_to(engine: Engine, group_id: str) -> list[Rule]:
+    return [rule for job in engine.store.jobs(resource=group_id) for rule in job.owed]
 
 
 def _replaced_by(engine: Engine, other: str) -> list[Undoing]:
@@ -92,14 +93,16 @@ def _named(item: Undoing, owed: Sequence[Rule]) -> Iterator[str]:
 
 def _fates(engine: Engine, group_ids: set[str]) -> dict[str, Job]:
     """The job that gave each group a mirror or a new id, and so on for those."""
+
+    def fate(group_id: str) -> Job | None:
+        jobs = engine.store.jobs(group=group_id)
+        return next((job for job in jobs if job.mirror or job.restored_as), None)
+
     found: dict[str, Job] = {}
     asked = {""}
     while group_ids := group_ids - asked:
         asked |= group_ids
-        for group_id in group_ids:
-            jobs = engine.store.jobs(group=group_id)
-            if job := next((job for job in jobs if job.mirror or job.restored_as), None):
-                found[group_id] = job
+        found |= {job.group.id: job for job in in_parallel(fate, group_ids) if job}
         group_ids = {other for job in found.values() for other in (job.mirror, job.restored_as)}
     return found
 
@@ -153,8 +156,9 @@ def _ended(
     else:
         state = JobState.ROLLED_BACK if rolling_back else JobState.RESTORED
     group = snapshot.groups.get(job.group.id)
-    # The link is how the other group's restore finds these rules.
-    engine.store.link(job, {end for rule in summary.owed for end in (rule.group_id, rule.peer)})
+    if summary.owed:
+        # The link is how the other group's restore finds these rules.
+        engine.store.link({job.id: {end for r in summary.owed for end in (r.group_id, r.peer)}})
     return replace(
         job,
         state=state,

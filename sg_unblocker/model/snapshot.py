@@ -10,10 +10,11 @@ from sg_unblocker.model.holder import FailedScan, Holder, Latent
 from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Rule, Target
 from sg_unblocker.model.tags import marks
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
-def index(items: Iterable[T], keys: Callable[[T], Iterable[str]]) -> dict[str, list[T]]:
+def index(items: Iterable[T], keys: Callable[[T], Iterable[K]]) -> dict[K, list[T]]:
     """Lists each item under each of its keys."""
     found = defaultdict(list)
     for item in items:
@@ -36,6 +37,10 @@ class Snapshot:
     # Holders that a job has edited, read again by key. None: the resource is gone.
     edited: Mapping[str, Holder | None] = field(default_factory=dict)
     prefix_list_sizes: Mapping[str, int] = field(default_factory=dict)
+
+    def group_named(self, vpc_id: str, name: str) -> Group | None:
+        """AWS keeps names unique in a VPC, whatever their case."""
+        return self._by_name.get((vpc_id, name.lower()))
 
     def holders_of(self, group_id: str) -> list[Holder]:
         return self._holders.get(group_id, [])
@@ -65,6 +70,10 @@ class Snapshot:
     @cached_property
     def holder_by_eni(self) -> dict[str, Holder]:
         return {eni: holder for holder in self.holders for eni in holder.enis}
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], Group]:
+        return {(group.vpc_id, group.name.lower()): group for group in self.groups.values()}
 
     @cached_property
     def _holders(self) -> dict[str, list[Holder]]:

@@ -98,13 +98,8 @@ class Lineage:
 
     def _creation(self, job: Job, delete_tag: str) -> CreateGroup:
         group, name = job.group, job.group.name
-        taken = any(
-            (other.vpc_id, other.name.lower()) == (group.vpc_id, name.lower())
-            and other.id != group.id
-            and other.tags.get(tags.BATCH) != job.id
-            for other in self.snapshot.groups.values()
-        )
-        if taken:
+        other = self.snapshot.group_named(group.vpc_id, name)
+        if other and other.id != group.id and other.tags.get(tags.BATCH) != job.id:
             suffix = f"-was-{group.id}"
             name = name[: MAX_NAME - len(suffix)] + suffix
         own_tags = {

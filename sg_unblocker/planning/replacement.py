@@ -4,39 +4,44 @@ One group can replace several, in several jobs. The first job adds it to a holde
 later ones rely on that, and the last of them to be undone takes it out.
 """
 
+from collections.abc import Iterator, Sequence
+
 from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import Rule
+from sg_unblocker.model.snapshot import index
 from sg_unblocker.model.steps import Authorize, Revoke
 from sg_unblocker.planning.lineage import Lineage, Undoing
 
 
 class Replacement:
-    def __init__(self, lineage: Lineage, undoing: Undoing) -> None:
-        job = undoing.job
-        self._id = job.request.replace_with
-        staying, leaving = [], [undoing]
-        for other in lineage.fellows.get(self._id, ()):
+    def __init__(self, lineage: Lineage, group_id: str) -> None:
+        self._lineage = lineage
+        self._id = group_id
+        fellows = lineage.fellows.get(group_id, ())
+        self._by_holder = index(fellows, lambda fellow: fellow.journal.swaps)
+        self._by_rule = index(fellows, self._relied_on)
+
+    def is_spare_on(self, holder_key: str, undoing: Undoing) -> bool:
+        leaving = self._all_leaving(undoing, self._by_holder.get(holder_key, ()))
+        return any(self._id not in it.journal.swaps[holder_key].holder.groups for it in leaving)
+
+    def spare_rules(self, undoing: Undoing) -> Iterator[Rule]:
+        for key in sorted(self._relied_on(undoing)):
+            leaving = self._all_leaving(undoing, self._by_rule.get(key, ()))
+            twins = (rule for it in leaving for rule in self._added(it) if rule.key == key)
+            if (twin := next(twins, None)) and (owner := self._lineage.now(twin.group_id)):
+                yield twin.moved_to(owner)
+
+    def _all_leaving(self, undoing: Undoing, sharers: Sequence[Undoing]) -> list[Undoing]:
+        """The jobs that may have added what this one gives up. None, if one still needs it."""
+        leaving = [undoing]
+        for other in sharers:
             put_back = other.job.state in (JobState.ROLLED_BACK, JobState.RESTORED)
-            if not put_back and other.group_id not in lineage.undoings:
-                staying.append(other)
-            elif not put_back or other.job.updated >= job.created:
+            if not put_back and other.group_id not in self._lineage.undoings:
+                return []
+            if not put_back or other.job.updated >= undoing.job.created:
                 leaving.append(other)
-
-        added_to = {
-            key
-            for other in leaving
-            for key, swap in other.journal.swaps.items()
-            if self._id not in swap.holder.groups
-        }
-        self.spare_on = added_to.difference(*(other.journal.swaps for other in staying))
-
-        spare = self._relied_on(undoing).difference(*map(self._relied_on, staying))
-        twins = {rule.key: rule for other in leaving for rule in self._added(other)}
-        self.spare_rules = [
-            rule.moved_to(owner)
-            for key, rule in twins.items()
-            if key in spare and (owner := lineage.now(rule.group_id))
-        ]
+        return leaving
 
     def _added(self, undoing: Undoing) -> list[Rule]:
         return [s.rule for s, _ in undoing.journal.forward(Authorize) if s.rule.peer == self._id]

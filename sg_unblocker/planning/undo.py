@@ -6,6 +6,7 @@ look undone when it is not. Each puts back only our own part of what is there no
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import Holder, HolderState
@@ -34,7 +35,11 @@ from sg_unblocker.planning.undo_rules import UndoRules
 
 
 def plan_undo(lineage: Lineage) -> UndoPlan:
-    undos = [_Undo(lineage, undoing) for undoing in lineage.undoings.values()]
+    replacement = cache(partial(Replacement, lineage))
+    undos = [
+        _Undo(lineage, undoing, replacement(undoing.job.request.replace_with))
+        for undoing in lineage.undoings.values()
+    ]
     returns = index((item for undo in undos for item in undo.returns), lambda r: [r[0].key])
     swaps = [_swap_back(lineage, items) for items in returns.values()]
     found = [*(step for undo in undos for step in undo.steps), *swaps]
@@ -59,7 +64,7 @@ def _swap_back(lineage: Lineage, returns: list[tuple[Holder, str, str]]) -> Swap
 
 
 class _Undo:
-    def __init__(self, lineage: Lineage, undoing: Undoing) -> None:
+    def __init__(self, lineage: Lineage, undoing: Undoing, replacement: Replacement) -> None:
         self.lineage = lineage
         self.undoing = undoing
         self.snapshot = lineage.snapshot
@@ -70,7 +75,7 @@ class _Undo:
         self.outcomes = undoing.outcomes()
         self.failures = [(step, error) for step, error in self.outcomes.values() if error]
         self.gone = [f"{step.holder} was deleted" for step, _ in self.journal.forward(DeleteEni)]
-        self.replacement = Replacement(lineage, undoing)
+        self.replacement = replacement
         self.rules = UndoRules(lineage, undoing, self.replacement)
         for rules, why in (
             (self.rules.owed, "the other group is deleted"),
@@ -150,7 +155,7 @@ class _Undo:
 
     def _stand_in_to_drop(self, swap: Swap) -> str:
         replaced = self.undoing.job.request.replace_with
-        if replaced and swap.holder.key not in self.replacement.spare_on:
+        if replaced and not self.replacement.is_spare_on(swap.holder.key, self.undoing):
             return ""
         return swap.stand_ins.get(self.group.id, "")
 

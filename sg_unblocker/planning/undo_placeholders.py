@@ -36,9 +36,10 @@ class UndoPlaceholders:
             if entry.result:
                 continue
             # After a crash or a timeout, the journal lacks the id of a group that may exist.
-            found = self._find(step)
-            created |= found
-            if not found and self._snapshot.taken_at - entry.at < STALE_READ_WINDOW:
+            found = self._snapshot.group_named(step.vpc_id, step.name)
+            if found and found.is_placeholder:
+                created.add(found.id)
+            elif self._snapshot.taken_at - entry.at < STALE_READ_WINDOW:
                 reason = "to see whether a placeholder was created"
                 yield Wait(phase=Phase.DRAIN, groups=self._groups, reason=reason)
         for placeholder in sorted(created):
@@ -46,13 +47,6 @@ class UndoPlaceholders:
                 self.spared.append(placeholder)
             else:
                 yield from self._remove(placeholder)
-
-    def _find(self, step: CreateGroup) -> set[str]:
-        return {
-            group.id
-            for group in self._snapshot.groups.values()
-            if (group.vpc_id, group.name) == (step.vpc_id, step.name) and group.is_placeholder
-        }
 
     def _has_users(self, placeholder: str) -> bool:
         """Whether anything may still send traffic with it. Unknown counts as yes."""

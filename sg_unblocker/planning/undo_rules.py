@@ -41,7 +41,7 @@ class UndoRules:
             self._add_rules_that_named_it()
         self.removals = [
             Revoke(phase=Phase.REVOKE, groups=(self._group.id,), rule=rule)
-            for rule in (*replacement.spare_rules, *self._twins())
+            for rule in (*replacement.spare_rules(undoing), *self._twins())
         ]
 
     def _mirror_removed(self) -> bool:

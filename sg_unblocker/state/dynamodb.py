@@ -7,7 +7,7 @@ A pointer only names a candidate: the record that it points to has the last word
 import hashlib
 import math
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
@@ -154,9 +154,10 @@ class DynamoStore:
         with self._table.translated():
             return list(islice(matching(), limit))
 
-    def link(self, job: Job, resources: Iterable[str]) -> None:
+    def link(self, affected: Mapping[str, Iterable[str]]) -> None:
+        keys = ((f"resource#{each}", job_id) for job_id in affected for each in affected[job_id])
         with self._table.translated():
-            self._table.put_all({(f"resource#{each}", job.id): {} for each in resources})
+            self._table.put_all({key: {} for key in keys})
 
     def started(self, target: Target, since: float) -> list[Job]:
         with self._table.translated():

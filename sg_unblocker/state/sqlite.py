@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 
@@ -59,8 +59,8 @@ class SqliteStore:
         rows = f"jobs WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
         return self._select(Job, rows, *chain(*conditions.values()), -1 if limit is None else limit)
 
-    def link(self, job: Job, resources: Iterable[str]) -> None:
-        rows = [(resource, job.id) for resource in resources]
+    def link(self, affected: Mapping[str, Iterable[str]]) -> None:
+        rows = [(resource, job_id) for job_id in affected for resource in affected[job_id]]
         with self._file.writing() as db:
             db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?)", rows)
 

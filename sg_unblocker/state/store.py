@@ -1,6 +1,6 @@
 """What both stores provide. Every method is thread-safe and raises StoreError."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from sg_unblocker.model.job import Attempt, Entry, Job
@@ -33,8 +33,8 @@ class Store(Protocol):
     ) -> list[Job]:
         """Newest first: by a group's id or name, by a linked resource, by last update."""
 
-    def link(self, job: Job, resources: Iterable[str]) -> None:
-        """Records that a job affects these resources."""
+    def link(self, affected: Mapping[str, Iterable[str]]) -> None:
+        """Records the resources that each job affects, by the job's id."""
 
     def started(self, target: Target, since: float) -> list[Job]:
         """The target's jobs that started at or after a moment."""

@@ -37,7 +37,7 @@ def cleanup_proposals(
         for group in groups
         if group.is_placeholder and group.tags.get(tags.BATCH) not in open_batches
     ]
-    enis = ec2.enis(Reader(engine.aws, target), values=[group.id for group in placeholders])
+    enis = ec2.enis(Reader(engine.aws, target), (group.id for group in placeholders))
     users = index((e for e in enis if e.live or NETWORK_INTERFACE.claims(e)), lambda e: e.groups)
     unused = [group for group in placeholders if group.id not in users]
 

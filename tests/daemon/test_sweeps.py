@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from sg_unblocker.aws import ec2
 from sg_unblocker.sandbox import services
 from tests.support import DELETE, PROTECT, fail_to_delete
 
@@ -90,7 +91,9 @@ def test_looks_back_off_from_one_second_to_fifteen(aws, net, tool):
     assert not net.exists(group)
 
 
-def test_a_look_at_many_draining_jobs_reads_no_more_than_a_look_at_one(aws, net, tool):
+def test_a_look_at_many_draining_jobs_reads_no_more_than_a_look_at_one(aws, net, tool, monkeypatch):
+    monkeypatch.setattr(ec2, "MAX_FILTER_VALUES", 5)
+
     def reads_per_look(count):
         aws.delays.lambda_drain = 40
         for number in range(count):

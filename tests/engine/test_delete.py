@@ -2,6 +2,7 @@
 
 import pytest
 
+from sg_unblocker.aws import ec2
 from tests.support import actions, placeholders
 
 
@@ -204,3 +205,23 @@ def test_a_self_reference_is_revoked_only_if_the_delete_keeps_failing(aws, net, 
 
     assert tool.delete(group).code == 0
     assert actions(aws) == ["CreateTags", "RevokeSecurityGroupIngress", "DeleteSecurityGroup"]
+
+
+def test_more_groups_than_a_filter_takes_are_freed_and_no_others(aws, net, tool, monkeypatch):
+    monkeypatch.setattr(ec2, "MAX_FILTER_VALUES", 2)
+    groups, other = [net.group(f"g{number}") for number in range(3)], net.group("other")
+    member = net.instance([*groups, other])
+    net.eni([other], "unknown")
+
+    assert tool.delete(*groups).code == 0
+    assert net.groups_of(member) == {other} and not any(map(net.exists, groups))
+
+
+def test_progress_names_a_placeholder_from_its_first_pass(net, tool):
+    group = net.group("web")
+    net.instance([group])
+
+    result = tool.delete(group)
+
+    (empty,) = placeholders(net)
+    assert f"for {empty} (empty placeholder) on" in result.err

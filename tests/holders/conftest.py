@@ -31,7 +31,7 @@ class Look:
     def scan(self, *groups):
         """Also checks what every discovery promises: that no ENI is passed over."""
         reader = OnceReader(_session(), TARGET)
-        enis = ec2.enis(reader, values=groups)
+        enis = ec2.enis(reader, groups)
         holders, failed = find_holders(reader, enis, frozenset(groups))
         explained = {eni for holder in holders for eni in holder.enis}
         doubted = {group for scan in failed for group in scan.groups}
@@ -52,7 +52,7 @@ class Look:
     def latent(self, *group_ids):
         reader = OnceReader(_session(), TARGET)
         groups = ec2.groups(reader, values=group_ids)
-        return find_latent(reader, groups, lambda: ec2.enis(reader, values=group_ids))
+        return find_latent(reader, groups, lambda: ec2.enis(reader, group_ids))
 
     def send(self, call: Call):
         """As an outsider, since only the engine may write."""

@@ -9,7 +9,7 @@ from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import Target
 from sg_unblocker.sandbox import services
 from sg_unblocker.state.sqlite import SqliteStore
-from tests.proofs.world import quick, watch
+from tests.proofs.world import quick
 from tests.support import DELETE, PROTECT, Tool, actions, after, placeholders, revoke
 
 
@@ -50,13 +50,22 @@ def test_a_rule_pointed_at_another_group_meanwhile_is_not_revoked(aws, net, tool
     assert net.exists(rule)
 
 
-def test_a_group_protected_just_before_the_first_edit_is_not_edited(aws, net, tool):
+@pytest.mark.parametrize("flags", [[], ["--keep-traffic"]])
+@pytest.mark.parametrize("tag", [PROTECT, {"sg-unblocker:store:rival": "batch"}])
+def test_a_group_protected_or_marked_by_another_store_as_we_mark_it_is_not_edited(
+    aws, net, tool, tag, flags
+):
     group = net.group("web")
+    net.allow(net.default_group, group)
     net.instance([group])
-    after(aws, "CreateTags", lambda: net.tag(group, PROTECT))
+    after(aws, "CreateTags", lambda: net.tag(group, tag))
 
-    assert tool.delete(group).code == 1
-    assert actions(aws) == ["CreateTags", "DeleteTags"]
+    assert tool.delete(group, *flags).code == 1
+    assert net.tags_of(group) == tag and not placeholders(net)
+    # The placeholder is made beside the mark, and is all that there is to take back.
+    others = [call for call in aws.writes if not call.action.endswith(("Tags", "SecurityGroup"))]
+    assert {call.action for call in others} == {"RevokeSecurityGroupEgress"}
+    assert not any(net.exists(call["GroupId"]) for call in others)
 
 
 def test_a_holder_protected_just_before_its_edit_is_not_edited(aws, net, tool):
@@ -172,6 +181,21 @@ def test_a_stale_read_never_brings_back_a_group_that_another_job_removed(aws, ne
     assert net.groups_of(instance) == {other}
 
 
+@pytest.mark.parametrize("later, code", [(55, 4), (61, 0)])
+def test_a_read_that_lacks_our_last_write_is_believed_only_after_a_minute(
+    aws, net, tool, later, code
+):
+    first, second, other = net.group("first"), net.group("second"), net.group("other")
+    instance = net.instance([first, second, other])
+    aws.fail("DeleteSecurityGroup", "DependencyViolation", times=1)
+    assert tool.delete(first, "--timeout", "0").code == 4
+    net.set_groups(instance, [first, second, other])
+    aws.clock.advance(later)
+
+    assert tool.delete(second, "--timeout", "0").code == code
+    assert (second in net.groups_of(instance)) == bool(code)
+
+
 def test_a_stale_read_does_not_pass_for_a_finished_rollback(aws, net, tool):
     group, other = net.group("web"), net.group("other")
     instance = net.instance([group, other])
@@ -199,19 +223,9 @@ def test_another_store_refuses_a_marked_group_and_says_how_to_lift_the_mark(
     assert laptop("plan", group).code == 0
 
 
-def test_of_two_stores_that_mark_at_once_neither_edits(aws, net, tool):
-    group = net.group("web")
-    net.instance([group])
-    watch(aws, aws.flows(), keep=True)
-    after(aws, "CreateTags", lambda: net.tag(group, {"sg-unblocker:store:rival": "batch"}))
-
-    assert tool.delete(group).code == 1
-    assert net.tags_of(group) == {"sg-unblocker:store:rival": "batch"}
-
-
 def test_no_write_follows_the_loss_of_the_lease(aws, net, tool):
     group = net.group("web")
-    net.instance([group])
+    net.instance([group, net.default_group])
     rival = SqliteStore(tool.folder / "state.db")
 
     def freeze_and_lose_it():

@@ -25,7 +25,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 def fill(store):
     store.save(helpers.full_job())
-    store.link(helpers.full_job(), ["checkout"])
+    store.link({helpers.full_job().id: ["checkout"]})
     for entry in helpers.entry_per_step():
         store.record(entry)
     store.add_attempt(helpers.attempt())

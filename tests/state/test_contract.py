@@ -44,7 +44,7 @@ def test_everything_comes_back_as_it_went_in_after_reopening(store, reopen):
 
 def test_a_new_store_is_empty(store):
     store.save()
-    store.link(job(), [])
+    store.link({"job-1": []})
 
     assert store.job("job-1") is None
     assert store.jobs() == store.tracked(HERE) == store.started(HERE, 0) == []
@@ -70,8 +70,7 @@ def test_tracked_jobs_and_open_targets_follow_each_save(store):
 def test_jobs_are_found_newest_first_by_group_resource_and_last_update(store):
     database = job("job-3", group_id=MIRROR, name="db#'; --%")
     store.save(job("job-1", updated=NOW + 9), job("job-2", target=THERE), database)
-    store.link(job("job-1"), ["i-1", "i-1", "eni-1"])
-    store.link(database, iter(["i-1"]))
+    store.link({"job-1": ["i-1", "i-1", "eni-1"], database.id: iter(["i-1"])})
 
     assert ids(store.jobs()) == ["job-3", "job-2", "job-1"]
     assert ids(store.jobs(limit=2)) == ["job-3", "job-2"]

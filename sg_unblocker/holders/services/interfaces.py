@@ -123,7 +123,7 @@ def _of_cni(eni: Eni, node_id: str, node: Instance | None) -> Holder:
 
 def _read(reader: Reader, known: Holder) -> Holder | None:
     """Reads only the ENI, so what was learnt of its instance is carried over."""
-    for eni in ec2.enis(reader, "network-interface-id", [known.id]):
+    if eni := ec2.eni(reader, known.id):
         live = eni.live and known.state is not HolderState.LEAVING
         return replace(known, groups=eni.groups, live=live, tags={**eni.tags, **known.tags})
     return None
