@@ -2,7 +2,7 @@ import os
 import platform
 import sys
 
-from bench import commands, custodian, daemon, scale
+from bench import commands, custodian, daemon, scale, stores
 from bench.harness import warm_up
 
 BENCHMARKS = {
@@ -13,7 +13,7 @@ BENCHMARKS = {
     "drains": daemon.drains,
     "event": daemon.event,
     "modes": commands.modes,
-    "status": commands.status,
+    "status": stores.status,
     "formats": commands.formats,
     "check-plan": commands.check_plan,
     "help": commands.start_up,

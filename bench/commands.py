@@ -2,75 +2,35 @@
 
 import json
 import time
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable
 
-from bench.estates import estate, ring
-from bench.harness import Bench, bench, check
-from sg_unblocker.model.job import Entry, EntryStatus, Job, JobState, Request, new_id
-from sg_unblocker.model.network import Group, Target, default_egress
-from sg_unblocker.model.steps import Phase, Revoke
-from sg_unblocker.state.dynamodb import DynamoStore
-from sg_unblocker.state.sqlite import SqliteStore
-from sg_unblocker.state.store import Store
-from tests.state.helpers import create_table
+from bench.estates import estate, mesh, ring
+from bench.harness import bench, check
+from sg_unblocker.sandbox import Network
 
-ROWS_PER_JOB = 20
+TANGLES: dict[str, Callable[[Network], list[str]]] = {
+    "a ring of 3": lambda net: ring(net, 3)[0],
+    "a ring of 60": lambda net: ring(net, 60)[0],
+    "a mesh of 20": lambda net: mesh(net, 20),
+}
 
 
 def modes() -> None:
-    for size in (3, 60):
+    for name, tangle in TANGLES.items():
         for mode in ("cut", "keep", "replace"):
             with bench() as b:
                 net = b.aws.network()
-                groups, _ = ring(net, size)
-                other = net.group("other")
-                flags = {
-                    "cut": [],
-                    "keep": ["--keep-traffic"],
-                    "replace": ["--replace-with", other],
-                }
-                b.ours("delete", "--yes", *groups, *flags[mode]).show(
-                    f"delete {size} groups, {mode}"
+                groups, other = tangle(net), net.group("other")
+                flags = {"keep": ["--keep-traffic"], "replace": ["--replace-with", other]}
+                before = b.aws.flows()
+                b.ours("delete", "--yes", *groups, *flags.get(mode, ())).show(
+                    f"delete {name}, {mode}"
                 )
                 # As if the undo came a little later: otherwise it starts with empty buckets.
-                time.sleep(min(size / 2, 20))
-                b.ours("restore", "--yes", *groups).show(f"restore {size} groups, {mode}")
-                check(len(net.groups()) == size + 2, "the groups are not back")
-
-
-def status() -> None:
-    with bench() as b:
-        with closing(SqliteStore(b.folder / "state.db")) as store:
-            _fill(store, 100_000)
-        _time_status(b, "SQLite, 100,000 rows")
-    # moto takes time in proportion to the whole table for each query and transaction.
-    with bench() as b:
-        client = b.aws.client("dynamodb")
-        create_table(client, "jobs")
-        _fill(DynamoStore(client, "jobs"), 2000)
-        b.policy(state={"dynamodb_table": "jobs"})
-        _time_status(b, "DynamoDB, 2,000 rows")
-
-
-def _fill(store: Store, rows: int) -> None:
-    target, now = Target("123456789012", "us-east-1"), time.time()
-    for number in range(rows // ROWS_PER_JOB):
-        group = Group(f"sg-{number:017x}", f"g{number}", "vpc-0123456789abcdef0", target.account)
-        job = Job(
-            new_id(), target, Request(group.id), group, JobState.DELETED, now, now, started=now
-        )
-        store.save(job)
-        store.link({job.id: [f"i-{number}"]})
-        step = Revoke(phase=Phase.REVOKE, groups=(group.id,), rule=default_egress(group.id)[0])
-        entry = Entry("", target, (job.id,), now, step, EntryStatus.DONE)
-        for _ in range(ROWS_PER_JOB):
-            store.record(replace(entry, id=new_id()))
-
-
-def _time_status(b: Bench, label: str) -> None:
-    for arguments in ("", "g7", "--resource i-7", "--format json", "--format csv --limit 0"):
-        b.ours("status", *arguments.split()).show(f"{label}: {arguments}")
+                time.sleep(min(len(groups) / 2, 10))
+                b.ours("restore", "--yes", *groups).show(f"restore {name}, {mode}")
+                check(len(net.groups()) == len(groups) + 2, "the groups are not back")
+                check(b.aws.flows() == before, "the traffic is not as it was")
 
 
 def formats() -> None:

@@ -29,3 +29,17 @@ def estate(net: Network, groups: int, enis: int, seed: int = 1) -> list[str]:
         else:
             net.instance(members, {"Name": f"node-{number}"})
     return ids
+
+
+def mesh(net: Network, size: int) -> list[str]:
+    """Groups with 25 rules each: 15 for addresses, and two ports for each of five other groups."""
+    chance = random.Random(3)
+    groups = [net.group(f"mesh-{number}") for number in range(size)]
+    for group in groups:
+        for number in range(15):
+            net.allow(group, f"10.{number}.0.0/16", 443)
+        for peer in chance.sample([other for other in groups if other != group], 5):
+            net.allow(group, peer, 8080)
+            net.allow(group, peer, 9090)
+        net.instance([group])
+    return groups
