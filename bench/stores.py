@@ -83,7 +83,9 @@ class _Backdoor:
         self._table = table
 
     def get_item(self, **_request: Any) -> dict[str, Any]:
-        return {"Item": item.to_json()["Attributes"] for item in self._table.all_items()}
+        """Only ever asked for the store's own item, while that is the only one."""
+        items = self._table.all_items()
+        return {"Item": items[0].to_json()["Attributes"]} if items else {}
 
     def put_item(self, **request: Any) -> None:
         item = request["Item"]

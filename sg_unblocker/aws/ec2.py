@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from sg_unblocker.aws.reader import Json, Reader, chunks, in_parallel
 from sg_unblocker.model.network import ANY_PORT, Association, Eni, Group, PeerKind, Rule
+from sg_unblocker.model.tags import Tags
 
 T = TypeVar("T")
 
@@ -120,6 +121,14 @@ def permission(rule: Rule) -> Json:
     if rule.protocol in PROTOCOL_NAMES.values():
         return {**entry, "FromPort": rule.from_port, "ToPort": rule.to_port}
     return entry
+
+
+def tag_specification(resource_type: str, tags: Tags) -> Json:
+    """The parameter that tags what a call creates. Nobody but AWS may set `aws:` tags."""
+    listed = [{"Key": k, "Value": v} for k, v in tags.items() if not k.startswith("aws:")]
+    return (
+        {"TagSpecifications": [{"ResourceType": resource_type, "Tags": listed}]} if listed else {}
+    )
 
 
 def _ports(item: Json) -> tuple[str, int, int]:

@@ -1,10 +1,12 @@
-"""Carries out one step, and decides whether its failure is for now or for good."""
+"""Carries out a step or a bundle, and decides whether its failure is for now or for good."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import assert_never
+from typing import assert_never, cast
 
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.engine import group_steps, holder_steps
+from sg_unblocker.engine import group_steps, holder_steps, rule_steps
+from sg_unblocker.engine.bundles import OneByOne
 from sg_unblocker.engine.group_steps import GROUP_GONE
 from sg_unblocker.engine.writer import Deferred, StepFailed, Writer
 from sg_unblocker.holders.table import KINDS
@@ -37,19 +39,24 @@ class Applier:
         self._snapshot = snapshot
         self._born: dict[str, str] = {}
 
-    def apply(self, step: steps.Step) -> Entry:
-        """Raises Deferred or StepFailed unless the step is complete."""
-        step = self._resolved(step)
+    def apply(self, bundle: Sequence[steps.Step]) -> list[Entry]:
+        """Raises Deferred unless all are complete; or StepFailed for one, OneByOne for several."""
+        resolved = [self._resolved(step) for step in bundle]
         try:
-            try:
-                return self._dispatch(step)
-            except AwsError as error:
-                if self._worth_another_try(step, error):
-                    raise Deferred(f"to try again: {error}") from error
-                raise StepFailed(str(error)) from error
-        except StepFailed as failure:
-            self._writer.note(step, EntryStatus.FAILED, str(failure))
-            raise
+            return self._dispatch(resolved)
+        except (AwsError, StepFailed) as error:
+            step, alone = resolved[0], len(resolved) == 1
+            # One rule can fail a whole call, and only a transient error is surely not about one.
+            if (
+                isinstance(error, AwsError)
+                and (alone or error.transient)
+                and self._worth_another_try(step, error)
+            ):
+                raise Deferred(f"to try again: {error}") from error
+            if not alone:
+                raise OneByOne from error
+            self._writer.note(step, EntryStatus.FAILED, str(error))
+            raise StepFailed(str(error)) from error
 
     def _worth_another_try(self, step: steps.Step, error: AwsError) -> bool:
         writer = self._writer
@@ -94,7 +101,16 @@ class Applier:
                 return replace(step, group_id=real(step.group_id))
         return step
 
-    def _dispatch(self, step: steps.Step) -> Entry:
+    def _dispatch(self, bundle: list[steps.Step]) -> list[Entry]:
+        match step := bundle[0]:
+            case steps.Authorize():
+                return rule_steps.authorize(self._writer, cast(list[steps.Authorize], bundle))
+            case steps.Revoke():
+                return rule_steps.revoke(self._writer, cast(list[steps.Revoke], bundle))
+            case _:
+                return [self._alone(step)]
+
+    def _alone(self, step: steps.LoneStep) -> Entry:
         writer = self._writer
         match step:
             case steps.Wait():
@@ -111,14 +127,10 @@ class Applier:
             case steps.Associate():
                 ends = {"GroupId": step.group_id, "VpcId": step.vpc_id}
                 return writer.write_ec2(step, "AssociateSecurityGroupVpc", ends)
-            case steps.Authorize():
-                return group_steps.authorize(writer, step)
             case steps.Verify():
                 return group_steps.verify(writer, step)
             case steps.Swap():
                 return holder_steps.swap(writer, step)
-            case steps.Revoke():
-                return group_steps.revoke(writer, step)
             case steps.Disassociate():
                 ends = {"GroupId": step.group_id, "VpcId": step.vpc_id}
                 return writer.write_ec2(step, "DisassociateSecurityGroupVpc", ends)

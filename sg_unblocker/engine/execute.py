@@ -1,13 +1,14 @@
 """Runs a plan's steps, each as soon as the groups that it serves are ready for it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from queue import SimpleQueue
 
 from sg_unblocker.engine.apply import Applier
+from sg_unblocker.engine.bundles import Bundle, Bundler, OneByOne
 from sg_unblocker.engine.writer import Deferred, StepFailed, Writer
 from sg_unblocker.model.job import Entry, EntryStatus
 from sg_unblocker.model.snapshot import Snapshot
@@ -59,7 +60,8 @@ class _Run:
                 self.ahead[group_id].setdefault(step.phase.rank, set()).add(number)
         self.outcomes = {group_id: Outcome() for group_id in self.ahead}
         self.unready = [len(step.groups) for step in steps]
-        self.results: SimpleQueue[tuple[int, Future[Entry]]] = SimpleQueue()
+        self.bundler = Bundler(steps)
+        self.results: SimpleQueue[tuple[Bundle, Future[list[Entry]]]] = SimpleQueue()
         self.running = 0
         self.pools = {phase: ThreadPoolExecutor(THREADS_PER_PHASE) for phase in Phase}
 
@@ -69,8 +71,7 @@ class _Run:
                 stack.callback(pool.shutdown, cancel_futures=True)
             # Runs first on the way out: after a lost lease or a broken store, no write may start.
             stack.callback(self.writer.halted.set)
-            for group_id in self.ahead:
-                self._open_next(group_id)
+            self._move_on(self.ahead)
             while self.running:
                 self._collect(*self.results.get())
         for group_id, ranks in self.ahead.items():
@@ -81,40 +82,54 @@ class _Run:
     def _next(self, group_id: str) -> list[int]:
         return sorted(next(iter(self.ahead[group_id].values()), ()))
 
-    def _open_next(self, group_id: str) -> None:
-        for number in self._next(group_id):
-            self.unready[number] -= 1
-            step = self.steps[number]
-            if isinstance(step, Wait):
-                self._defer([group_id], step)
-            elif not self.unready[number]:
-                self._start(number)
+    def _move_on(self, group_ids: Iterable[str]) -> None:
+        """Takes each group to its next rank, and starts the steps that waited only for that."""
+        ready = []
+        for group_id in group_ids:
+            for number in self._next(group_id):
+                self.unready[number] -= 1
+                if isinstance(step := self.steps[number], Wait):
+                    self._defer([group_id], step)
+                elif not self.unready[number]:
+                    ready.append(number)
+        for bundle in self.bundler.add(ready):
+            self._start(bundle)
 
-    def _start(self, number: int) -> None:
-        step = self.steps[number]
-        future = self.pools[step.phase].submit(self._apply, step)
-        future.add_done_callback(lambda done: self.results.put((number, done)))
+    def _start(self, bundle: Bundle) -> None:
+        future = self.pools[self.steps[bundle[0]].phase].submit(self._apply, bundle)
+        future.add_done_callback(lambda done: self.results.put((bundle, done)))
         self.running += 1
 
-    def _apply(self, step: Step) -> Entry:
+    def _apply(self, bundle: Bundle) -> list[Entry]:
+        steps = self.bundler.close(bundle)
         # A job that will roll back should have as little as possible to take back.
-        if not self.writer.undoing(step) and any(self.outcomes[g].failure for g in step.groups):
-            raise Deferred(SHARED)
-        return self.applier.apply(step)
+        failed = (self.outcomes[group_id].failure for step in steps for group_id in step.groups)
+        if not self.writer.undoing(steps[0]) and any(failed):
+            raise OneByOne if len(steps) > 1 else Deferred(SHARED)
+        return self.applier.apply(steps)
 
-    def _collect(self, number: int, future: Future[Entry]) -> None:
+    def _collect(self, bundle: Bundle, future: Future[list[Entry]]) -> None:
         self.running -= 1
-        step = self.steps[number]
         try:
-            entry = future.result()
+            entries = future.result()
+        except OneByOne:
+            for number in bundle:
+                self._start([number])
         except Deferred as deferral:
-            self._defer(step.groups, _held_up(step, str(deferral)))
-            return
+            for step in (self.steps[number] for number in bundle):
+                self._defer(step.groups, _held_up(step, str(deferral)))
         except StepFailed as failure:
+            step = self.steps[bundle[0]]
             for group_id in step.groups:
                 outcome = self.outcomes[group_id]
                 outcome.failure = outcome.failure or (step, str(failure))
-            return
+        else:
+            done = zip(bundle, entries, strict=True)
+            self._move_on([group_id for pair in done for group_id in self._complete(*pair)])
+
+    def _complete(self, number: int, entry: Entry) -> Iterator[str]:
+        """Yields the groups for which this was the last step of its rank."""
+        step = self.steps[number]
         self.report(entry)
         for group_id in step.groups:
             self.outcomes[group_id].progressed |= entry.status is EntryStatus.DONE
@@ -122,7 +137,7 @@ class _Run:
             ranks[rank].remove(number)
             if not ranks[rank]:
                 del ranks[rank]
-                self._open_next(group_id)
+                yield group_id
 
     def _defer(self, groups: Sequence[str], wait: Wait) -> None:
         for group_id in groups:

@@ -1,7 +1,6 @@
-"""The steps that change a group: its tags, its rules, its coming into being."""
+"""The steps that mark a group, create one, and check a placeholder."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -10,13 +9,13 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_expo
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, chunks, in_parallel
+from sg_unblocker.aws.reader import chunks, in_parallel
 from sg_unblocker.engine.writer import Deferred, StepFailed, Writer
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.job import Entry, EntryStatus
 from sg_unblocker.model.network import Rule, default_egress
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Authorize, CreateGroup, Mark, Revoke, Verify
+from sg_unblocker.model.steps import CreateGroup, Mark, Verify
 
 T = TypeVar("T")
 
@@ -65,10 +64,10 @@ def create(writer: Writer, step: CreateGroup) -> Entry:
         "GroupName": step.name,
         "Description": step.description,
         "VpcId": step.vpc_id,
-        **_tag_specification("security-group", step.tags),
+        **ec2.tag_specification("security-group", step.tags),
     }
     writer.take_turn("ec2", "CreateSecurityGroup")
-    with writer.journalled(step) as entry:
+    with writer.journalled([step]) as (entry,):
         try:
             group_id = writer.send(Call("ec2", "CreateSecurityGroup", params))["GroupId"]
         except AwsError as error:
@@ -120,51 +119,3 @@ def verify(writer: Writer, step: Verify) -> Entry:
 
     _eventually(writer, compare)
     return writer.note(step, EntryStatus.CHECKED)
-
-
-def authorize(writer: Writer, step: Authorize) -> Entry:
-    """One rule a call: in a batch, one duplicate would fail all the others."""
-    rule = step.rule
-    params = {
-        "GroupId": rule.group_id,
-        "IpPermissions": [ec2.permission(rule)],
-        **_tag_specification("security-group-rule", rule.tags),
-    }
-    operation = f"AuthorizeSecurityGroup{_direction(rule)}"
-    return writer.write_ec2(step, operation, params, "InvalidPermission.Duplicate")
-
-
-def revoke(writer: Writer, step: Revoke) -> Entry:
-    operation = f"RevokeSecurityGroup{_direction(step.rule)}"
-    writer.take_turn("ec2", operation)
-    # An id alone is not enough: the rule may have been pointed at another group since the plan.
-    rules = ec2.rules(writer.reader, [step.rule.group_id])
-    rule = next((rule for rule in rules if rule.key == step.rule.key), None)
-    if rule is None:
-        return _already_revoked(writer, step)
-    writer.stop_if_contested(step)
-    call = Call("ec2", operation, {"GroupId": rule.group_id, "SecurityGroupRuleIds": [rule.id]})
-    moot = ("InvalidSecurityGroupRuleId.NotFound", GROUP_GONE)
-    return writer.write(replace(step, rule=rule), call, moot=moot)
-
-
-def _already_revoked(writer: Writer, step: Revoke) -> Entry:
-    ours = [
-        entry.step
-        for entry in writer.recent(step)
-        if isinstance(entry.step, Authorize | Revoke) and entry.step.rule.key == step.rule.key
-    ]
-    if ours and isinstance(ours[-1], Authorize):
-        raise Deferred(f"for the new rule in {step.rule.group_id} to show")
-    return writer.note(step, EntryStatus.SKIPPED)
-
-
-def _direction(rule: Rule) -> str:
-    return "Egress" if rule.egress else "Ingress"
-
-
-def _tag_specification(resource_type: str, given: tags.Tags) -> Json:
-    listed = [{"Key": k, "Value": v} for k, v in given.items() if not k.startswith("aws:")]
-    return (
-        {"TagSpecifications": [{"ResourceType": resource_type, "Tags": listed}]} if listed else {}
-    )

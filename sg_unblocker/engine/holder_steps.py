@@ -29,7 +29,7 @@ def swap(writer: Writer, step: Swap) -> Entry:
     if holder.state is not HolderState.READY:
         raise Deferred(f"for {holder}: {holder.reason}")
     writer.stop_if_contested(step)
-    return writer.write(replace(step, holder=holder), kind.change(holder, step.to))
+    return writer.write([replace(step, holder=holder)], kind.change(holder, step.to))[0]
 
 
 def _differs(holder: Holder, planned: Holder) -> bool:
@@ -59,4 +59,4 @@ def delete_eni(writer: Writer, step: DeleteEni) -> Entry:
     if (eni := ec2.eni(writer.reader, eni_id)) and eni.live:
         raise Deferred(f"to plan again: {eni_id} is in use")
     call = Call("ec2", "DeleteNetworkInterface", {"NetworkInterfaceId": eni_id})
-    return writer.write(step, call, moot=("InvalidNetworkInterfaceID.NotFound",))
+    return writer.write([step], call, "InvalidNetworkInterfaceID.NotFound")[0]

@@ -1,15 +1,16 @@
 """The one place that sends writes: journal first, under the lease, within the rate limits."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from botocore import xform_name
 
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, Reader
+from sg_unblocker.aws.reader import Json, Reader, in_parallel
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.model.job import Entry, EntryStatus, Job, new_id
 from sg_unblocker.model.journal import Journal
@@ -56,23 +57,24 @@ class Writer:
         self._check()
         self.aws.bucket(self.target, service, operation).take()
 
-    def write(self, step: Step, call: Call, *, moot: Collection[str] = ()) -> Entry:
-        """Journals and sends a step's one call. The `moot` codes mean that it was not needed."""
-        with self.journalled(step) as entry:
+    def write(self, steps: Sequence[Step], call: Call, *moot: str) -> list[Entry]:
+        """Journals and sends the steps' one call. The `moot` codes mean that it was not needed."""
+        with self.journalled(steps) as entries:
             status = EntryStatus.DONE
             try:
                 self.send(call)
             except AwsError as error:
-                if error.code not in moot:
+                # With several steps, the code may be about any one of them.
+                if error.code not in moot or len(steps) > 1:
                     raise
                 # After a retry, it may be our own first try that made the call needless.
                 status = EntryStatus.DONE if error.may_have_landed else EntryStatus.SKIPPED
-        return self.update(entry, status)
+        return in_parallel(lambda entry: self.update(entry, status), entries)
 
     def write_ec2(self, step: Step, operation: str, params: Json, *moot: str) -> Entry:
         """For a write that needs no re-read, because AWS itself checks what matters."""
         self.take_turn("ec2", operation)
-        return self.write(step, Call("ec2", operation, params), moot=moot)
+        return self.write([step], Call("ec2", operation, params), *moot)[0]
 
     def send(self, call: Call) -> Json:
         """Only after `take_turn`, for a step that is in the journal."""
@@ -81,15 +83,15 @@ class Writer:
             return dict(getattr(client, xform_name(call.operation))(**call.params))
 
     @contextmanager
-    def journalled(self, step: Step) -> Iterator[Entry]:
-        """Stores the step before its write, and the error if AWS turns that down."""
+    def journalled(self, steps: Sequence[Step]) -> Iterator[list[Entry]]:
+        """Stores the steps before their write, and the error if AWS turns that down."""
         self._check()
-        entry = self.note(step, EntryStatus.PENDING)
+        entries = in_parallel(lambda step: self.note(step, EntryStatus.PENDING), steps)
         try:
-            yield entry
+            yield entries
         except AwsError as error:
             status = EntryStatus.PENDING if error.may_have_landed else EntryStatus.REJECTED
-            self.update(entry, status, error=str(error))
+            in_parallel(partial(self.update, status=status, error=str(error)), entries)
             raise
 
     def note(self, step: Step, status: EntryStatus, error: str = "") -> Entry:

@@ -203,17 +203,17 @@ class DeleteGroup(_Step):
         return f"delete {self.group_id}"
 
 
-Step = (
+# Those that take a call each. Several of the others can share one.
+LoneStep = (
     Wait
     | Mark
     | Untag
     | CreateGroup
     | Associate
-    | Authorize
     | Verify
     | Swap
-    | Revoke
     | Disassociate
     | DeleteEni
     | DeleteGroup
 )
+Step = LoneStep | Authorize | Revoke

@@ -6,11 +6,19 @@ on it since carries over, and what they have closed stays closed.
 
 from collections.abc import Iterator
 from itertools import product
+from math import inf
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.job import EntryStatus
 from sg_unblocker.model.network import PeerKind, Rule
-from sg_unblocker.model.steps import STALE_READ_WINDOW, Authorize, DeleteGroup, Phase, Revoke
+from sg_unblocker.model.steps import (
+    STALE_READ_WINDOW,
+    Authorize,
+    DeleteGroup,
+    Phase,
+    Revoke,
+    Verify,
+)
 from sg_unblocker.planning.intent import has_members
 from sg_unblocker.planning.lineage import Lineage, Undoing
 from sg_unblocker.planning.replacement import Replacement
@@ -105,9 +113,17 @@ class UndoRules:
         groups = self._snapshot.groups
         # A listing that lacks the group is newer than all that came before its delete.
         settled = self._snapshot.taken_at - (STALE_READ_WINDOW if self._group.id in groups else 0)
+        # A write whose answer was lost stays pending, until the mirror's check sees its rule.
+        checked_at = {
+            rule.key: entry.at
+            for entry in self._journal
+            if isinstance(entry.step, Verify) and entry.status is EntryStatus.CHECKED
+            for rule in entry.step.required
+        }
         for step, entry in self._journal.forward(Authorize):
             rule, owner = step.rule, groups.get(step.rule.group_id)
-            if not owner or entry.status is not EntryStatus.DONE or entry.at > settled:
+            done = entry.status is EntryStatus.DONE
+            if not owner or (entry.at if done else checked_at.get(rule.key, inf)) > settled:
                 continue
             if rule.key in self._lineage.revoked or any(r.key == rule.key for r in owner.rules):
                 continue

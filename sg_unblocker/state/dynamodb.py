@@ -144,7 +144,8 @@ class DynamoStore:
             index = "jobs" if group is None else f"group#{group}"
 
         def matching() -> Iterator[Job]:
-            pointers = self._table.query(index, backwards=True)
+            # With `since`, few may match, and small pages would only mean more calls.
+            pointers = self._table.query(index, backwards=True, page_size=None if since else limit)
             ids = (_pointed_at(each) for each in pointers if each.get("updated", since) >= since)
             for batch in chunks(ids, limit or MAX_GETS * THREADS):
                 for job in self._jobs(batch):

@@ -24,7 +24,7 @@ MAX_GETS = 100
 MAX_PUTS = 25
 MAX_TRANSACTION = 100
 
-THREADS = 8
+THREADS = 32
 
 
 class _Overloaded(Unusable):
@@ -96,7 +96,12 @@ class Table:
         return [found[key] for key in wanted if key in found]
 
     def query(
-        self, pk: str, *, between: tuple[str, str] | None = None, backwards: bool = False
+        self,
+        pk: str,
+        *,
+        between: tuple[str, str] | None = None,
+        backwards: bool = False,
+        page_size: int | None = None,
     ) -> Iterator[Item]:
         """A partition's items in the order of their `sk`. A page is read when it is needed."""
         condition, values = "pk = :pk", {"pk": pk}
@@ -108,6 +113,7 @@ class Table:
             "ConsistentRead": True,
             "ScanIndexForward": not backwards,
             "KeyConditionExpression": condition,
+            "PaginationConfig": {"PageSize": page_size},
             **_values(values),
         }
         with translated("dynamodb", "Query"):

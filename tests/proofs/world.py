@@ -36,6 +36,7 @@ class Tangle:
         net.allow(db, app, 5432, description="queries", tags={"why": "sql"})
         net.allow(app, db, 8080)
         net.allow(net.default_group, app, 9100)
+        net.allow(net.default_group, app, 9101)
         net.instance([app, *others])
         net.instance([net.default_group])
         net.endpoint([db])
