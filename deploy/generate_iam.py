@@ -8,7 +8,7 @@ import yaml
 
 from sg_unblocker.aws.reader import Json
 from sg_unblocker.config.schema import Config
-from sg_unblocker.daemon.permissions import iam_policy
+from sg_unblocker.preflight.permissions import iam_policy
 
 HERE = Path(__file__).parent
 BEGIN = "      # Written by generate_iam.py, down to the next such line.\n"

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from sg_unblocker.audit.findings import judge_groups
 from sg_unblocker.aws import ec2
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Reader, in_parallel
+from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config
 from sg_unblocker.engine.estate import Estate

@@ -5,7 +5,8 @@ from functools import lru_cache
 from ipaddress import ip_network
 from typing import Any, TypeVar
 
-from sg_unblocker.aws.reader import Json, Reader, chunks, in_parallel
+from sg_unblocker.aws.batching import chunks, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.model.network import ANY_PORT, Association, Eni, Group, PeerKind, Rule
 from sg_unblocker.model.tags import Tags
 

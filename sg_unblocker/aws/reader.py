@@ -1,9 +1,7 @@
 """Read-only access to one account and region."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jmespath
@@ -16,7 +14,6 @@ from sg_unblocker.model.network import Target
 
 Json = dict[str, Any]
 T = TypeVar("T")
-R = TypeVar("R")
 
 READ_VERBS = ("BatchGet", "Describe", "Get", "List", "Lookup")
 
@@ -86,19 +83,3 @@ class OnceReader(Reader):
             if key not in self._answers:
                 self._answers[key] = super().every(service, operation, path, **params)
             return self._answers[key]
-
-
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """Lazily, so that a query with a limit reads no more pages than it needs."""
-    rest = iter(items)
-    while chunk := list(islice(rest, size)):
-        yield chunk
-
-
-def in_parallel(function: Callable[[T], R], items: Iterable[T], workers: int = 8) -> list[R]:
-    """`map`, for calls that mostly wait on the network."""
-    listed = list(items)
-    if len(listed) < 2:
-        return [function(item) for item in listed]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, listed))

@@ -1,13 +1,9 @@
 """`audit`. It opens no store, so the read-only role is enough."""
 
-import json
-import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
-from io import StringIO
-from os import W_OK, access
 from pathlib import Path
 from typing import TextIO
 
@@ -20,12 +16,12 @@ from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import configured, scope_of
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
+from sg_unblocker.cli.output_file import replacing
 from sg_unblocker.config.schema import StallTrigger
 from sg_unblocker.engine.estate import find_estate
 from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.model.audit import Audit, Filters, Verdict
 from sg_unblocker.model.errors import UnblockerError, UsageError
-from sg_unblocker.model.job import new_id
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.phrases import count
 from sg_unblocker.report.audit_data import audit_csv, audit_json
@@ -46,7 +42,7 @@ def run_audit(
 ) -> Exit:
     filters = Filters(tuple(dict.fromkeys(vpcs)), tuple(map(_verdict, dict.fromkeys(verdicts))))
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
-    with _replacing(output) if output else nullcontext(sys.stdout) as stream:
+    with replacing(output) if output else nullcontext(sys.stdout) as stream:
         audit = _survey(where, filters)
         if output and output.exists() and audit.gaps and not audit.findings:
             raise UnblockerError(
@@ -101,7 +97,7 @@ def _write(audit: Audit, format: str, stream: TextIO) -> None:
         console = Console(file=stream)
         console.print(audit_text(audit, console.width), crop=False)
     elif format == "json":
-        print(json.dumps(audit_json(audit), indent=2 if stream.isatty() else None), file=stream)
+        terminal.show_json(audit_json(audit), stream)
     elif format == "csv":
         stream.write(audit_csv(audit))
     else:
@@ -109,34 +105,3 @@ def _write(audit: Audit, format: str, stream: TextIO) -> None:
         from sg_unblocker.report.audit_html import audit_html
 
         stream.write(audit_html(audit))
-
-
-@contextmanager
-def _replacing(output: Path) -> Iterator[TextIO]:
-    """Fails at once if the file cannot be written, and replaces it only with a whole report."""
-    with _explained(output, UsageError):
-        path = output.resolve()
-        if path.exists() and not (path.is_file() and access(path, W_OK)):
-            raise UsageError(f"cannot write {output}: it is not a writable file")
-        draft = path.with_name(f".audit-{new_id()}.tmp")
-        draft.touch(exist_ok=False)
-        draft.unlink()
-    report = StringIO()
-    yield report
-    try:
-        with _explained(output, UnblockerError):
-            draft.touch(exist_ok=False)
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.write_text(report.getvalue(), encoding="utf-8", newline="")
-            draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _explained(output: Path, kind: type[UnblockerError]) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise kind(f"cannot write {output}: {error.strerror}") from None

@@ -10,7 +10,7 @@ from sg_unblocker.cli.connect import configured
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
 from sg_unblocker.model.errors import UsageError
-from sg_unblocker.report.findings import findings_json, findings_text
+from sg_unblocker.report.plan_check import findings_json, findings_text
 from sg_unblocker.tfplan.change import Change
 from sg_unblocker.tfplan.check import check
 from sg_unblocker.tfplan.read import read_plan

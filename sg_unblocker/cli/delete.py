@@ -10,6 +10,7 @@ from sg_unblocker.cli.connect import connected, seconds, target_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.groups import no_such_name, parse_groups, resolve
 from sg_unblocker.cli.options import Selection, Where
+from sg_unblocker.cli.progress import watch
 from sg_unblocker.engine import attended
 from sg_unblocker.engine.attended import Preview
 from sg_unblocker.engine.context import Engine
@@ -18,7 +19,7 @@ from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.job import JobState, Mode, Request, Trigger
 from sg_unblocker.model.network import GROUP_ID, Group, Target
 from sg_unblocker.model.plan import Plan
-from sg_unblocker.report.jobs import outcomes
+from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.plan_json import plan_json
 from sg_unblocker.report.plan_text import plan_text
 
@@ -47,8 +48,7 @@ def delete_groups(where: Where, selection: Selection, *, yes: bool, timeout: str
         if not yes and not terminal.agrees(_question(count, preview.plan)):
             return Exit.REFUSED
         jobs = attended.start_delete(engine, preview)
-        patience = engine.config.policy.timeout if patience is None else patience
-        jobs = terminal.watch(engine, jobs, patience, preview.snapshot)
+        jobs = watch(engine, jobs, patience, preview.snapshot)
         terminal.show(outcomes(jobs))
         return exit_for(jobs)
 

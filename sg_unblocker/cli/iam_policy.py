@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.config.load import load_config
-from sg_unblocker.daemon.permissions import Role, iam_policy
+from sg_unblocker.preflight.permissions import Role, iam_policy
 
 
 def show_iam_policy(config: Path | None, *, read_only: bool, role: Role) -> Exit:

@@ -5,13 +5,14 @@ from sg_unblocker.cli.connect import connected, seconds, target_of
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.groups import parse_groups, resolve
 from sg_unblocker.cli.options import Where
+from sg_unblocker.cli.progress import watch
 from sg_unblocker.engine import attended
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.model import phrases
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.network import Target
-from sg_unblocker.report.jobs import outcomes
+from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.plan_text import undo_text
 
 CHANGED_NOTHING = (JobState.REFUSED, JobState.CANCELLED, JobState.DRY_RUN)
@@ -45,8 +46,7 @@ def restore_groups(
         if not yes and not terminal.agrees(f"Restore {phrases.count(len(jobs), 'group')}?"):
             return Exit.REFUSED
         jobs = attended.start_restore(engine, jobs)
-        patience = engine.config.policy.timeout if patience is None else patience
-        jobs = terminal.watch(engine, jobs, patience)
+        jobs = watch(engine, jobs, patience)
         terminal.show(outcomes(jobs))
         if any(job.state.open for job in jobs):
             return Exit.WAITING

@@ -7,9 +7,10 @@ from sg_unblocker.cli.connect import connected, scope_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.options import Where
 from sg_unblocker.daemon.logs import configure_logging
-from sg_unblocker.daemon.service import Daemon, Round
+from sg_unblocker.daemon.once import Round, run_once
+from sg_unblocker.daemon.service import Daemon
 from sg_unblocker.model.job import Trigger
-from sg_unblocker.report.jobs import outcomes
+from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.lines import BAD
 
 
@@ -27,7 +28,7 @@ def run_daemon(where: Where, *, dry_run: bool, once: bool) -> Exit:
         dry_run = dry_run or engine.config.daemon.dry_run
         daemon = Daemon(engine, scope_of(where, engine.config), dry_run=dry_run)
         if once:
-            return _report(daemon.run_once())
+            return _report(run_once(daemon))
         daemon.run()
         return Exit.DONE
 

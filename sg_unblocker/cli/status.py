@@ -7,7 +7,8 @@ from sg_unblocker.cli.connect import connected, seconds
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.groups import parse_groups
 from sg_unblocker.cli.options import Where
-from sg_unblocker.report import jobs as report
+from sg_unblocker.report.job_data import jobs_csv, jobs_json
+from sg_unblocker.report.job_text import jobs_in_full, jobs_table
 
 
 def show_status(
@@ -38,17 +39,17 @@ def show_status(
         more = 0 < limit < len(jobs)
         jobs = jobs[: limit or None]
         if format == "csv":
-            sys.stdout.write(report.jobs_csv(jobs))
+            sys.stdout.write(jobs_csv(jobs))
         elif format == "json":
-            terminal.show_json(report.jobs_json(jobs, engine.store.journals(j.id for j in jobs)))
+            terminal.show_json(jobs_json(jobs, engine.store.journals(j.id for j in jobs)))
         elif not jobs:
             terminal.say(
                 "No jobs match." if group or resource or since or narrowed else "No jobs yet."
             )
         elif group or resource:
-            terminal.show(report.jobs_in_full(jobs, engine.store.journals(j.id for j in jobs)))
+            terminal.show(jobs_in_full(jobs, engine.store.journals(j.id for j in jobs)))
         else:
-            terminal.show(report.jobs_table(jobs))
+            terminal.show(jobs_table(jobs))
         if more:
             terminal.say("There are older jobs too; --limit 0 shows all.")
     return Exit.DONE

@@ -13,7 +13,7 @@ from sg_unblocker.model import phrases
 from sg_unblocker.model.clock import timestamp
 from sg_unblocker.model.errors import UnblockerError
 from sg_unblocker.model.job import Entry, Job, JobState, Trigger
-from sg_unblocker.report.jobs import command, restore_command
+from sg_unblocker.report.job_words import command, restore_command
 from sg_unblocker.triggers.notice import Notice
 
 # A state of affairs that lasts is announced again after this long.

@@ -3,9 +3,9 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -16,15 +16,12 @@ from sg_unblocker.daemon.herald import Herald
 from sg_unblocker.daemon.logs import log
 from sg_unblocker.daemon.station import Station
 from sg_unblocker.daemon.visits import Visitor
-from sg_unblocker.engine.attended import MAX_FAILED_PASSES
 from sg_unblocker.engine.context import SLOWEST_LOOK, Engine
 from sg_unblocker.engine.estate import find_estate
 from sg_unblocker.model.clock import duration
 from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
-from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.network import Target
 from sg_unblocker.triggers import feeds
-from sg_unblocker.triggers.notice import Notice
 
 SWEEP_THREADS = 48
 WORK_THREADS = 16
@@ -36,15 +33,6 @@ LEAST_SILENCE_ALLOWED = 300.0
 SIGNAL_LAG = 0.1
 
 
-@dataclass(frozen=True)
-class Round:
-    """What came of one sweep of every target."""
-
-    jobs: list[Job]
-    floods: list[Notice]
-    complete: bool  # Whether it ran to its end, and everything could be read.
-
-
 class Daemon:
     def __init__(self, engine: Engine, scope: Targets, *, dry_run: bool) -> None:
         self.herald = Herald(engine)
@@ -52,7 +40,6 @@ class Daemon:
         self.stations: dict[Target, Station] = {}
         self._scope = scope
         self._dry_run = dry_run
-        self._queue_url = engine.config.triggers.stalled.queue
         # Sweeps have threads of their own, so that an event never waits behind a thousand.
         self._sweeps = _Lane(SWEEP_THREADS, Station.sweep_if_ours)
         self._work = _Lane(WORK_THREADS, Station.visit)
@@ -76,75 +63,23 @@ class Daemon:
                     serving(config.listen, probes, self.herald.metrics.registry)
                 )
                 log.info("listening", host=config.listen[0], port=port)
-            self._start()
+            self.start()
             stack.callback(self._sweeps.close)
             stack.callback(self._work.close)
             scheduler.start()
             stack.callback(scheduler.shutdown)
-            if self._queue_url:
-                threading.Thread(target=self._listen, args=(self._queue_url,), daemon=True).start()
+            if url := self.engine.config.triggers.stalled.queue:
+                threading.Thread(target=self._listen, args=(url,), daemon=True).start()
             # Not `stopping.wait`, which at times holds the lock that the handler's `set` needs.
             while not self.engine.stopping.is_set():
                 time.sleep(SIGNAL_LAG)
         log.info("stopped")
 
-    def run_once(self) -> Round:
-        """Sweeps every target once, and sees that work through."""
-        engine = self.engine
-        with ExitStack() as stack:
-            stack.callback(self.herald.notifier.flush)
-            self._start()
-            if self._queue_url:
-                self._empty_queue(self._queue_url)
-            stations = list(self.stations.values())
-            pool = stack.enter_context(ThreadPoolExecutor(SWEEP_THREADS))
-            sweeps = [pool.submit(self._see_through, station) for station in stations]
-            while wait(sweeps, SIGNAL_LAG).not_done:
-                pass
-        jobs = (engine.store.job(job_id) for sweep in sweeps for job_id in sorted(sweep.result()))
-        return Round(
-            jobs=list(filter(None, jobs)),
-            floods=[station.visitor.flood for station in stations if station.visitor.flood],
-            complete=not (self.herald.anything_failed or engine.stopping.is_set()),
-        )
-
-    def _start(self) -> None:
+    def start(self) -> None:
         self.find_targets()
         if not (self.stations or self.herald.anything_failed):
             raise UsageError("no account is left to work in; check `targets` in the policy file")
         log.info("started", targets=len(self.stations), dry_run=self._dry_run)
-
-    def _empty_queue(self, url: str) -> None:
-        try:
-            while feeds.read_queue(self.engine, url, self.stations, lambda _: None, wait=1):
-                pass
-        except UnblockerError as error:
-            self.herald.failed("queue", error)
-
-    def _see_through(self, station: Station) -> set[str]:
-        """Returns the ids of the jobs that it met."""
-        engine = self.engine
-        # A drain has no timeout of its own, and a scheduled run must end.
-        deadline = engine.now() + engine.config.policy.timeout
-        station.sweep()
-        job_ids = set(station.visitor.jobs_seen)
-        while station.due is not None and station.failures < MAX_FAILED_PASSES:
-            busy = station.shut_out or self._has_work(station.visitor, deadline)
-            if not busy or engine.stopping.is_set():
-                break
-            engine.aws.clock.sleep(max(0.0, station.due - engine.now()))
-            station.visit()
-            job_ids |= station.visitor.jobs_seen
-        return job_ids
-
-    def _has_work(self, visitor: Visitor, deadline: float) -> bool:
-        """A grace period or a soak is for the next run to look at."""
-        now = self.engine.now()
-        return not visitor.dry_run and any(
-            not job.resting(now) and (job.state is not JobState.DRAINING or now < deadline)
-            for job in self.engine.store.tracked(visitor.target)
-            if job.state.open and job.id in visitor.jobs_seen
-        )
 
     def find_targets(self) -> None:
         estate = find_estate(self.engine.aws, self._scope)

@@ -12,7 +12,7 @@ from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model import tags
 from sg_unblocker.model.job import Job, Request, Trigger
 from sg_unblocker.model.network import Target
-from sg_unblocker.report.jobs import command
+from sg_unblocker.report.job_words import command
 from sg_unblocker.triggers import feeds
 from sg_unblocker.triggers.cleanup import cleanup_proposals
 from sg_unblocker.triggers.history import proposal

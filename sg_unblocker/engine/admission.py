@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.model import phrases
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState, Mode, Refusal, Request, Trigger, new_id
 from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.plan import GroupPlan, Plan
-from sg_unblocker.model.snapshot import Snapshot, index
+from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent
 
@@ -72,8 +73,7 @@ def admit(turn: Pass, snapshot: Snapshot, jobs: Sequence[Job], dry_run: bool) ->
         else:
             room -= trigger in LIMITED
             job = _started(engine, job, batch)
-        is_new = old.consent is None
-        changes.append((None if is_new else old, job))
+        changes.append((old if old.announced else None, job))
     return [job for job in turn.save(changes) if job.state is JobState.WORKING]
 
 

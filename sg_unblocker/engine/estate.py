@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Targets
 from sg_unblocker.model.network import Target

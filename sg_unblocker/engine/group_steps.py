@@ -7,9 +7,9 @@ from typing import TypeVar
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from sg_unblocker.aws import ec2
+from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import chunks, in_parallel
 from sg_unblocker.engine.writer import Deferred, StepFailed, Writer
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.job import Entry, EntryStatus

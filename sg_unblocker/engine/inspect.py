@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from sg_unblocker.aws import ec2
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import OnceReader, Reader, in_parallel
+from sg_unblocker.aws.reader import OnceReader, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.holders.latent import SOURCES, find_latent

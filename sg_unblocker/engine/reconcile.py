@@ -154,7 +154,7 @@ def _still_wanted(
         else:
             ended = replace(job, state=JobState.CANCELLED, tagged=False, detail="")
         # A proposal was never announced, and a refused job has ended already.
-        if job.consent is not None and job.state.open:
+        if job.announced and job.state.open:
             changes.append((job, ended))
     turn.save(changes)
     return wanted

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from sg_unblocker.aws.reader import in_parallel
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.engine.execute import Outcome
 from sg_unblocker.engine.inspect import inspect

@@ -8,9 +8,10 @@ from functools import partial
 
 from botocore import xform_name
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.model.job import Entry, EntryStatus, Job, new_id
 from sg_unblocker.model.journal import Journal

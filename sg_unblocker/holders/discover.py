@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from sg_unblocker.aws import ec2
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError, ServiceMissing
-from sg_unblocker.aws.reader import Reader, in_parallel
+from sg_unblocker.aws.reader import Reader
 from sg_unblocker.holders import signatures, strays
 from sg_unblocker.holders.hints import on_endpoint
 from sg_unblocker.holders.kind import Scan
@@ -13,8 +14,8 @@ from sg_unblocker.holders.services.endpoints import MANAGED_ENDPOINT
 from sg_unblocker.holders.strays import unexplained
 from sg_unblocker.holders.table import SCANS
 from sg_unblocker.model.holder import FailedScan, Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni
-from sg_unblocker.model.snapshot import index
 
 Hint = Callable[[Scan, Eni], bool]
 
@@ -65,14 +66,14 @@ def find_holders(
     ]
     relevant = (holder for holder in holders if holder.enis or group_ids & set(holder.groups))
     by_key = index(relevant, lambda holder: [holder.key])
-    return _located(reader, [signatures.merged(same) for same in by_key.values()]), failed
+    return _located(reader, [_merged(same) for same in by_key.values()]), failed
 
 
 def _by_signature(reader: Reader, enis: Sequence[Eni]) -> tuple[list[Holder], list[Eni]]:
     holders, rest = [], []
     for eni in enis:
         ours = eni.owner == reader.target.account
-        if holder := signatures.named(eni) if ours else signatures.foreign(eni):
+        if holder := signatures.named(eni) if ours else strays.foreign(eni):
             holders.append(holder)
         else:
             rest.append(eni)
@@ -152,3 +153,10 @@ def _located(reader: Reader, holders: Sequence[Holder]) -> list[Holder]:
         else holder
         for holder in holders
     ]
+
+
+def _merged(holders: Sequence[Holder]) -> Holder:
+    """One holder for a resource that was found more than once."""
+    groups = dict.fromkeys(group for holder in holders for group in holder.groups)
+    enis = dict.fromkeys(eni for holder in holders for eni in holder.enis)
+    return replace(holders[0], groups=tuple(groups), enis=tuple(enis))

@@ -8,16 +8,17 @@ from typing import Any
 
 import jmespath
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.ec2 import tags_of
 from sg_unblocker.aws.errors import AwsError, iam_action
-from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone, whole
 from sg_unblocker.holders.hints import on_endpoint
 from sg_unblocker.holders.kind import Kind, Scan, never
 from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni
-from sg_unblocker.model.snapshot import index
 
 # Statuses, in lower case. One that is neither ready nor any of these is taken to pass.
 LEAVING = ("deleting", "deleted", "delete-in-progress", "delete-complete", "final-snapshot")

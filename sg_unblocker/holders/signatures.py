@@ -4,7 +4,6 @@ A wrong match only ever refuses a job, so none is confirmed with its service.
 """
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sg_unblocker.holders.hints import on_own_instance
@@ -184,16 +183,6 @@ SIGNATURES = (
 )
 
 
-def foreign(eni: Eni) -> Holder:
-    return of_eni(
-        "foreign-eni",
-        eni,
-        HolderState.FIXED,
-        f"it belongs to account {eni.owner}, which shares this VPC",
-        f"ask account {eni.owner} to take the group off it",
-    )
-
-
 def named(eni: Eni) -> Holder | None:
     """The holder behind an ENI that bears a signature, or that a service operates."""
     if on_own_instance(eni):
@@ -213,10 +202,3 @@ def bearing(signature: Signature, resource: str, eni: Eni) -> Holder:
         way_out += f"; if it is gone already, delete {eni.id}"
     holder = of_eni(signature.kind, eni, HolderState.FIXED, signature.reason, way_out)
     return holder if resource == eni.id else replace(holder, id=resource, name="")
-
-
-def merged(holders: Sequence[Holder]) -> Holder:
-    """One holder for a resource that was found more than once."""
-    groups = dict.fromkeys(group for holder in holders for group in holder.groups)
-    enis = dict.fromkeys(eni for holder in holders for eni in holder.enis)
-    return replace(holders[0], groups=tuple(groups), enis=tuple(enis))

@@ -56,3 +56,13 @@ def unknown(eni: Eni) -> Holder:
         "look up its CreateNetworkInterface event in CloudTrail, and change or delete the"
         " resource that made it",
     )
+
+
+def foreign(eni: Eni) -> Holder:
+    return of_eni(
+        "foreign-eni",
+        eni,
+        HolderState.FIXED,
+        f"it belongs to account {eni.owner}, which shares this VPC",
+        f"ask account {eni.owner} to take the group off it",
+    )

@@ -122,6 +122,11 @@ class Job:
     restored_as: str = ""  # The group's new id.
     tagged: bool = False  # Its delete tag was there when we last looked.
 
+    @property
+    def announced(self) -> bool:
+        """False for a proposal, which is not in the store."""
+        return self.consent is not None
+
     def resting(self, now: float) -> bool:
         """Whether it is in its grace period or its soak."""
         return self.state is JobState.GRACE or self.progressed > now

@@ -1,9 +1,10 @@
-"""Rules and steps in words, the same in plans, progress, journals and notifications."""
+"""Rules, holders and steps in words, the same in plans, progress, journals and notifications."""
 
 from collections.abc import Mapping
 from typing import assert_never
 
 from sg_unblocker.model import steps
+from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.network import ALL_PROTOCOLS, ANY_PORT, Rule
 
 Names = Mapping[str, str]
@@ -32,6 +33,12 @@ def access(rule: Rule, names: Names) -> str:
 
 def rule_in_group(rule: Rule, names: Names) -> str:
     return f"{access(rule, names)} in {names.get(rule.group_id, rule.group_id)}"
+
+
+def condition(holder: Holder) -> str:
+    if holder.state is HolderState.READY:
+        return "live" if holder.live else "detached"
+    return "cannot be edited" if holder.state is HolderState.FIXED else holder.state.value
 
 
 def describe(step: steps.Step, names: Names) -> str:

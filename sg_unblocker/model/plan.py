@@ -46,7 +46,7 @@ class GroupPlan:
     latent: tuple[Latent, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     notes: tuple[str, ...] = ()
-    consent: frozenset[str] = frozenset()  # What agreeing to this plan covers.
+    consent: frozenset[str] = frozenset()  # The keys of the holders and rules that it covers.
 
     @property
     def live_holders(self) -> tuple[Holder, ...]:

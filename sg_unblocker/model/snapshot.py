@@ -1,26 +1,13 @@
 """One look at one account and region, indexed for the planner."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Rule, Target
 from sg_unblocker.model.tags import marks
-
-K = TypeVar("K")
-T = TypeVar("T")
-
-
-def index(items: Iterable[T], keys: Callable[[T], Iterable[K]]) -> dict[K, list[T]]:
-    """Lists each item under each of its keys."""
-    found = defaultdict(list)
-    for item in items:
-        for key in keys(item):
-            found[key].append(item)
-    return dict(found)
 
 
 @dataclass(frozen=True)

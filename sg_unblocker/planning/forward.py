@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import EntryStatus, Mode
-from sg_unblocker.model.snapshot import index
 from sg_unblocker.model.steps import (
     Associate,
     CreateGroup,

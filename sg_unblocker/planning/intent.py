@@ -24,6 +24,14 @@ class Intent:
         return self.request.group_id
 
     @property
+    def started(self) -> bool:
+        return self.consent is not None
+
+    def unforeseen(self, key: str) -> bool:
+        """Whether a holder or a rule was not in the plan that the job started with."""
+        return self.consent is not None and key not in self.consent
+
+    @property
     def unattended(self) -> bool:
         return self.request.trigger is not Trigger.CLI
 

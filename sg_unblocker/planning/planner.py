@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from sg_unblocker.model import phrases
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Mode, Refusal
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.plan import Plan, TrafficChange
-from sg_unblocker.model.snapshot import Snapshot, index
+from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import CreateGroup, Step
 from sg_unblocker.planning.forward import forward_steps
 from sg_unblocker.planning.intent import Intent, Terms, to_edit
@@ -97,6 +98,6 @@ def _unsafe_replacements(
             if holder.deletion_protection and holder.id in losers:
                 yield group_id, protected_from_deletion(holder)
         for key, rule in gains[other].items():
-            if intent.consent is not None and key not in intent.consent:
+            if intent.unforeseen(key):
                 it = f"the rule {phrases.rule_in_group(rule, snapshot.names)}"
                 yield group_id, Refusal(it, "it opens access that nobody confirmed", "plan again")

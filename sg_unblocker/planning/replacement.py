@@ -6,9 +6,9 @@ later ones rely on that, and the last of them to be undone takes it out.
 
 from collections.abc import Iterator, Sequence
 
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import Rule
-from sg_unblocker.model.snapshot import index
 from sg_unblocker.model.steps import Authorize, Revoke
 from sg_unblocker.planning.lineage import Lineage, Undoing
 

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from sg_unblocker.model import tags
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Mode, Refusal
 from sg_unblocker.model.network import PeerKind, Rule
-from sg_unblocker.model.snapshot import Snapshot, index
+from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Verify
 from sg_unblocker.planning.intent import Intent, has_members, to_edit
 

@@ -10,8 +10,8 @@ from functools import cache, partial
 
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.plan import GroupUndo, UndoPlan
-from sg_unblocker.model.snapshot import index
 from sg_unblocker.model.steps import (
     STALE_READ_WINDOW,
     Associate,

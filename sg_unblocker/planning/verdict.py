@@ -120,7 +120,7 @@ class _Case:
             )
         limit = self.policy.limits.holders_per_group
         held = len(self.holders) + len(self.rules)
-        if self.intent.unattended and self.intent.consent is None and held > limit:
+        if self.intent.unattended and not self.intent.started and held > limit:
             yield Refusal(
                 phrases.count(held, "holder"),
                 f"policy.limits.holders_per_group is {limit}",
@@ -160,13 +160,10 @@ class _Case:
                 f"run `sg-unblocker delete --keep-traffic {group_id}`; for a rename, give the "
                 "group `name_prefix` and `create_before_destroy = true`",
             )
-        elif holder.live and self._unforeseen(holder):
+        elif holder.live and self.intent.unforeseen(holder.key):
             yield Refusal(it, "it began to use the group after the plan was agreed", "plan again")
         elif holder.state in (HolderState.READY, HolderState.BUSY) and group_id in holder.groups:
             yield from self._edit(holder)
-
-    def _unforeseen(self, holder: Holder) -> bool:
-        return self.intent.consent is not None and holder.key not in self.intent.consent
 
     def _edit(self, holder: Holder) -> Iterator[Refusal]:
         it, group_id = str(holder), self.group.id

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from sg_unblocker.model import phrases
 from sg_unblocker.model.audit import Finding
-from sg_unblocker.model.holder import Holder, HolderState
-from sg_unblocker.model.snapshot import index
+from sg_unblocker.model.index import index
 from sg_unblocker.report.audit_words import clipped
 
 BOX_WIDTH, BOX_HEIGHT, GAP, SPACING, MARGIN = 290, 44, 70, 8, 2
@@ -39,7 +38,7 @@ class Picture:
 def carriers(finding: Finding) -> Iterator[Node]:
     # The live ones first, so that a crowded picture does not hide them.
     for holder in sorted(finding.held.holders, key=lambda holder: not holder.live):
-        caption = ", ".join(filter(None, (holder.kind, _condition(holder), holder.name)))
+        caption = ", ".join(filter(None, (holder.kind, phrases.condition(holder), holder.name)))
         yield Node("live" if holder.live else "idle", holder.id, caption)
     for association in finding.held.associations:
         yield Node("idle", association.vpc_id, "VPC association")
@@ -72,12 +71,6 @@ def picture(group: Node, left: list[Node], right: list[Node]) -> Picture:
             edge = f"M{start} {level}C{bend} {level} {bend} {middle} {end} {middle}"
             boxes.append(Box(_fitted(node), x, y, edge))
     return Picture(max(box.x for box in boxes) + BOX_WIDTH + MARGIN, height, boxes)
-
-
-def _condition(holder: Holder) -> str:
-    if holder.state is not HolderState.READY:
-        return "cannot be edited" if holder.state is HolderState.FIXED else holder.state.value
-    return "live" if holder.live else "detached"
 
 
 def _fewer(nodes: list[Node]) -> list[Node]:

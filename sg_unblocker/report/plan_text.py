@@ -90,12 +90,9 @@ def _holders(verdict: GroupPlan, names: phrases.Names) -> Iterator[list[Part]]:
 
 
 def _condition(holder: Holder, group_id: str) -> Part:
-    if holder.state is HolderState.FIXED:
-        return ("cannot be edited", BAD)
-    if holder.state is not HolderState.READY:
-        return (holder.state.value, NOTICE if holder.live else FAINT)
-    alone = ", its only group" if holder.groups == (group_id,) else ""
-    return (f"live{alone}", NOTICE) if holder.live else (f"detached{alone}", FAINT)
+    alone = holder.state is HolderState.READY and holder.groups == (group_id,)
+    style = BAD if holder.state is HolderState.FIXED else NOTICE if holder.live else FAINT
+    return phrases.condition(holder) + (", its only group" if alone else ""), style
 
 
 def _steps(lines: Lines, steps: Sequence[Step], names: phrases.Names) -> None:

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
-from sg_unblocker.aws.reader import chunks
+from sg_unblocker.aws.batching import chunks
 from sg_unblocker.model.job import Attempt, Entry, Job
 from sg_unblocker.model.network import Target
 from sg_unblocker.state.codec import (

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from botocore import xform_name
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
+from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.aws.errors import AwsError, translated
-from sg_unblocker.aws.reader import chunks, in_parallel
 from sg_unblocker.model.errors import UnblockerError
 from sg_unblocker.state.codec import Unusable, failure
 

@@ -3,7 +3,7 @@
 from enum import Enum
 
 from sg_unblocker.model.network import Target
-from sg_unblocker.report.findings import Effect, Finding, Involved
+from sg_unblocker.model.plan_check import Effect, Involved, PlanFinding
 from sg_unblocker.tfplan.change import Change
 
 _RENAME = "give the group `name_prefix` instead of `name`, and `create_before_destroy = true`"
@@ -87,9 +87,11 @@ class Cause(Enum):
 
 def finding_for(
     cause: Cause, group: Change, target: Target, involved: tuple[Involved, ...]
-) -> Finding:
+) -> PlanFinding:
     fix = cause.fix.format(
         group=f"{group.id} --region {target.region} --account {target.account}",
         reorder=_RENAME if group.creates else _TWO_APPLIES,
     )
-    return Finding(cause.effect, cause.check, group.label, group.id, cause.problem, fix, involved)
+    return PlanFinding(
+        cause.effect, cause.check, group.label, group.id, cause.problem, fix, involved
+    )

@@ -1,20 +1,21 @@
 """Checks a whole plan, with one look at each account and region where it deletes a group."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sg_unblocker.aws.reader import in_parallel
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config
 from sg_unblocker.engine.inspect import inspect
 from sg_unblocker.model.errors import UnblockerError, UsageError
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Request
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.plan_check import Effect, Involved, PlanFinding
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent, Terms
-from sg_unblocker.report.findings import Effect, Finding, Involved
 from sg_unblocker.tfplan.change import GROUP, Change, group_ids, text
 from sg_unblocker.tfplan.holds import judge_holds
 from sg_unblocker.tfplan.owners import ATTACHMENTS, Owners
@@ -38,7 +39,7 @@ class Lookup:
 
 def check(
     changes: Sequence[Change], aws: Aws, config: Config, account: str | None
-) -> list[Finding]:
+) -> list[PlanFinding]:
     """Worst first. `account` and the region of `aws` apply only where the plan names none."""
     findings = list(bad_replacements(changes))
     if asking := list(filter(_needs_a_look, changes)):
@@ -69,12 +70,10 @@ def _lookup(change: Change, owners: Owners) -> Lookup:
 
 def _from_aws(
     aws: Aws, lookups: Sequence[Lookup], owners: Owners, config: Config, account: str | None
-) -> list[Finding]:
-    by_place = defaultdict(list)
-    for lookup in lookups:
-        by_place[lookup.account or account, lookup.region or aws.region].append(lookup)
+) -> list[PlanFinding]:
+    by_place = index(lookups, lambda it: [(it.account or account, it.region or aws.region)])
 
-    def look(place: tuple[str | None, str]) -> list[Finding]:
+    def look(place: tuple[str | None, str]) -> list[PlanFinding]:
         here = by_place[place]
         try:
             target = Target(place[0] or aws.account, place[1])
@@ -90,14 +89,14 @@ def _from_aws(
     return [finding for found in in_parallel(look, by_place) for finding in found]
 
 
-def _unknown(lookup: Lookup, problem: str, fix: str, *involved: Involved) -> Finding:
+def _unknown(lookup: Lookup, problem: str, fix: str, *involved: Involved) -> PlanFinding:
     label = lookup.change.label
-    return Finding(Effect.UNKNOWN, "unchecked", label, lookup.group_id, problem, fix, involved)
+    return PlanFinding(Effect.UNKNOWN, "unchecked", label, lookup.group_id, problem, fix, involved)
 
 
 def _judged(
     snapshot: Snapshot, lookups: Sequence[Lookup], owners: Owners, config: Config
-) -> Iterator[Finding]:
+) -> Iterator[PlanFinding]:
     doomed = dict.fromkeys(each.group_id for each in lookups if each.change.type == GROUP)
     plan = planner.plan(snapshot, [Intent(Request(each)) for each in doomed], Terms(config))
     verdicts = {verdict.group.id: verdict for verdict in plan.groups}
@@ -125,14 +124,14 @@ def _attached_to(attachment: Change) -> str:
     return text(attachment.before, ATTACHMENTS[attachment.type])
 
 
-def _full(lookup: Lookup, snapshot: Snapshot, arriving: int) -> Iterator[Finding]:
+def _full(lookup: Lookup, snapshot: Snapshot, arriving: int) -> Iterator[PlanFinding]:
     """Only attachments add before they remove. A list of groups is replaced in one call."""
     for holder in snapshot.holders_of(lookup.group_id):
         count = len(holder.groups)
         if holder.id == _attached_to(lookup.change) and count + arriving > DEFAULT_GROUPS_PER_ENI:
             # An ENI with more shows that the quota was raised, but not how far.
             raised = count > DEFAULT_GROUPS_PER_ENI
-            yield Finding(
+            yield PlanFinding(
                 Effect.NOTE if raised else Effect.FAILS,
                 "eni-full",
                 lookup.change.label,

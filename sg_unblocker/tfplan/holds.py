@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sg_unblocker.model.holder import Holder, HolderState, Latent
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Rule, Target
 from sg_unblocker.model.plan import GroupPlan
-from sg_unblocker.model.snapshot import index
-from sg_unblocker.report.findings import Finding, Involved
+from sg_unblocker.model.plan_check import Involved, PlanFinding
 from sg_unblocker.tfplan import order
 from sg_unblocker.tfplan.advice import Cause, finding_for
 from sg_unblocker.tfplan.change import DEFAULT_GROUP, Change, text
@@ -33,7 +33,7 @@ class _Hold:
 
 def judge_holds(
     group: Change, verdict: GroupPlan, target: Target, owners: Owners
-) -> Iterator[Finding]:
+) -> Iterator[PlanFinding]:
     """One finding for each cause. The policy's refusals are ignored: Terraform ignores them."""
     holds = [
         *(hold for each in verdict.holders for hold in _holder(each, group, target, owners)),

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from sg_unblocker.model.holder import Holder
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Association, Rule, Target
-from sg_unblocker.model.snapshot import index
 from sg_unblocker.tfplan.change import DEFAULT_GROUP, GROUP, Change, text
 from sg_unblocker.tfplan.rules import RULE_TYPES, is_resource_of
 

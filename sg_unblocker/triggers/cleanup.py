@@ -8,9 +8,9 @@ from sg_unblocker.aws.reader import Reader
 from sg_unblocker.engine.context import Pass
 from sg_unblocker.holders.services.interfaces import NETWORK_INTERFACE
 from sg_unblocker.model import tags
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, Request, Trigger, made_at
 from sg_unblocker.model.network import Eni, Group
-from sg_unblocker.model.snapshot import index
 from sg_unblocker.model.steps import STALE_READ_WINDOW
 from sg_unblocker.triggers.history import proposal
 from sg_unblocker.triggers.notice import Notice

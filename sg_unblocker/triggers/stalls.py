@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sg_unblocker.config.schema import StallTrigger
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Attempt, Mode, Request, Trigger
-from sg_unblocker.model.snapshot import index
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import threading
 import pytest
 
 from sg_unblocker.aws import ec2
-from sg_unblocker.aws.reader import Reader, in_parallel
+from sg_unblocker.aws.batching import in_parallel
+from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.model.network import Target
 from sg_unblocker.sandbox import ACCOUNT, REGION

@@ -8,6 +8,7 @@ import structlog
 
 from sg_unblocker.cli.connect import connected
 from sg_unblocker.cli.options import Where
+from sg_unblocker.daemon.once import run_once
 from sg_unblocker.daemon.service import Daemon
 from sg_unblocker.model.errors import StoreError
 from tests.support import DELETE, fail_to_delete
@@ -144,7 +145,7 @@ def test_retries_cost_no_second_look_but_a_caller_who_consents_gets_one(aws, net
     assert not net.exists(group)
 
 
-@pytest.mark.parametrize("run", [Daemon.run, Daemon.run_once])
+@pytest.mark.parametrize("run", [Daemon.run, run_once])
 def test_a_signal_that_lands_on_a_worker_thread_is_still_handled(aws, tool, start, run):
     tool.policy(targets={"regions": ["us-east-1", "eu-west-1"]})
     daemon, *_ = start()

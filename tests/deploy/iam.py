@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from sg_unblocker.cli import connect
 from sg_unblocker.config import HOLDER_KINDS
 from sg_unblocker.config.load import load_config
-from sg_unblocker.daemon.permissions import iam_policy
 from sg_unblocker.model.errors import UsageError
+from sg_unblocker.preflight.permissions import iam_policy
 
 PREFIXES = {
     "efs": "elasticfilesystem",

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from sg_unblocker.config.load import load_config
-from sg_unblocker.daemon.permissions import iam_policy
+from sg_unblocker.preflight.permissions import iam_policy
 from tests.deploy.templates import DEPLOY, ROOT, forwarded_pattern, grants
 from tests.e2e.opentofu import use_packaged_provider
 
@@ -122,6 +122,7 @@ def test_the_chart_gives_the_daemon_its_policy_in_a_locked_down_pod(tmp_path):
 @pytest.mark.parametrize(
     ("values", "error"),
     [
+        ({"policy": {"daemon": {"dry_run": "false"}, "state": {"sqlite": "x"}}}, "dynamodb_table"),
         ({"policy": {"daemon": {"dry_run": False}, "state": {"sqlite": "x"}}}, "dynamodb_table"),
         ({"replicas": 2}, "dynamodb_table"),
         ({"policy": {"notify": {"webhook_url": "https://example.com/x"}}}, "webhookSecret"),

@@ -112,7 +112,8 @@ def test_a_call_whose_answer_is_lost_is_undone_all_the_same(aws, net, tool, web,
 def test_a_port_closed_on_the_mirror_stays_closed_though_its_copy_was_never_answered(
     aws, net, tool, web
 ):
-    aws.time_out(lambda call: call.action == AUTHORIZE and len(call["IpPermissions"]) > 1, times=4)
+    default = net.default_group
+    aws.time_out(lambda call: call.action == AUTHORIZE and call["GroupId"] != default, times=2)
     assert tool.delete(web, "--keep-traffic").code == 0
     for port in (PORTS[0], PORTS[-1]):
         revoke(aws, net, *placeholders(net), port)

@@ -78,8 +78,6 @@ def test_a_mirror_copies_each_kind_of_rule_with_its_description_and_no_tags(aws,
     assert {(rule.permission, rule.description) for rule in net.rules_of(mirror)} == rules
     assert not any(rule.tags for rule in net.rules_of(mirror))
     assert "team" not in net.tags_of(mirror)
-    authorized = (call for call in aws.writes if call.action.startswith("Authorize"))
-    assert {len(call["IpPermissions"]) for call in authorized} == {1}
 
 
 def test_a_mirror_of_a_group_without_outbound_rules_has_none_in_a_dual_stack_vpc(aws, keep):

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jmespath
 
+from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, Reader, chunks, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import unless_gone
 from sg_unblocker.holders.latent.source import Reference, Search, Source
 from sg_unblocker.model.holder import PEERED_VPC

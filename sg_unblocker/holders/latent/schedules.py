@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jmespath
 
-from sg_unblocker.aws.reader import Json, in_parallel
+from sg_unblocker.aws.batching import in_parallel
+from sg_unblocker.aws.reader import Json
 from sg_unblocker.holders.calls import paged, unless_gone
 from sg_unblocker.holders.latent.source import Reference, Search, Source
 from sg_unblocker.model.network import GROUP_ID

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError, ServiceMissing
-from sg_unblocker.aws.reader import Reader, in_parallel
+from sg_unblocker.aws.reader import Reader
 from sg_unblocker.holders.latent import ec2, schedules, workloads
 from sg_unblocker.holders.latent.source import Search, Source
 from sg_unblocker.model.holder import FailedScan, Latent
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni, Group
-from sg_unblocker.model.snapshot import index
 
 SOURCES = (
     ec2.LAUNCH_TEMPLATES,

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import jmespath
 
-from sg_unblocker.aws.reader import Json, chunks, in_parallel
+from sg_unblocker.aws.batching import chunks, in_parallel
+from sg_unblocker.aws.reader import Json
 from sg_unblocker.holders.calls import unless_gone
 from sg_unblocker.holders.latent.source import Reference, Search, Source
 from sg_unblocker.holders.services import functions

@@ -9,8 +9,8 @@ from sg_unblocker.holders.hints import described, ordinary
 from sg_unblocker.holders.kind import never
 from sg_unblocker.holders.resource import Edit, Listing, Lookup, Resource, editable, tags_by_arn
 from sg_unblocker.model.holder import Holder
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni
-from sg_unblocker.model.snapshot import index
 
 MEMBERSHIPS = "SecurityGroups[].[SecurityGroupId, Status]"
 CLUSTERS = Listing("elasticache", "DescribeCacheClusters", "CacheClusters", "CacheClusterId")

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.ec2 import tags_of
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import unless_gone
 from sg_unblocker.holders.hints import described
 from sg_unblocker.holders.resource import Edit, Lookup, Resource, editable

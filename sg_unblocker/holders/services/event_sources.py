@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import jmespath
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import iam_action
-from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import unless_gone
 from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import GROUP_ID, Eni
-from sg_unblocker.model.snapshot import index
 
 # A poller for a source that AWS runs takes the source's groups. By the service and the type in
 # its ARN: the call that describes the source, its parameter, and where the groups are.

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders import strays
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
 from sg_unblocker.holders.kind import Kind
 from sg_unblocker.holders.services import event_sources
 from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni
-from sg_unblocker.model.snapshot import index
 
 LATEST = "$LATEST"
 DRAIN = 20 * 60

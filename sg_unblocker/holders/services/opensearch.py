@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from sg_unblocker.aws.batching import chunks
 from sg_unblocker.aws.call import Call
-from sg_unblocker.aws.reader import Json, Reader, chunks
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import at_least_one
 from sg_unblocker.holders.hints import described
 from sg_unblocker.holders.resource import Lookup, Resource, editable, tags_by_arn

@@ -23,8 +23,8 @@ from sg_unblocker.holders.resource import (
     tags_by_arn,
 )
 from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni
-from sg_unblocker.model.snapshot import index
 
 MEMBERSHIPS = "VpcSecurityGroups[].[VpcSecurityGroupId, Status]"
 CHANGING = "[].VpcSecurityGroups[] | [?Status == 'adding' || Status == 'removing']"

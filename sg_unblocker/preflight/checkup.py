@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import Literal
 from uuid import uuid4
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError, translated
-from sg_unblocker.aws.reader import Reader, in_parallel
+from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config, Targets
-from sg_unblocker.daemon import permissions
-from sg_unblocker.daemon.probes import Answer, probe_reads, probe_writes
 from sg_unblocker.engine.estate import find_estate
 from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Target
-from sg_unblocker.model.snapshot import index
+from sg_unblocker.preflight import permissions
+from sg_unblocker.preflight.probes import Answer, probe_reads, probe_writes
 from sg_unblocker.state.opening import open_store
 from sg_unblocker.triggers import feeds
 
@@ -108,8 +109,8 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
         return _account(aws, config, regions[account], writes=writes)
 
     untested: set[str] = set()
-    for findings, answers in in_parallel(check, regions, workers=16):
-        yield from findings
+    for checks, answers in in_parallel(check, regions, workers=16):
+        yield from checks
         untested.update(_those(answers, Answer.UNTESTED))
     if untested:
         why = "these have no dry run, or need a resource or a service that was not at hand"
@@ -125,10 +126,10 @@ def _account(
     if refused := next((e for e in errors.values() if e and e.action.startswith("sts:")), None):
         return [Check("FAIL", account, str(refused), _role_fix(aws, config, account))], {}
     fix = f"{_grant(config, writes=writes)}; if an SCP denies the region, leave it out of targets"
-    findings = [Check("FAIL", str(it), str(error), fix) for it, error in errors.items() if error]
+    checks = [Check("FAIL", str(it), str(error), fix) for it, error in errors.items() if error]
     readable = [target for target, error in errors.items() if not error]
     if not readable:
-        return findings, {}
+        return checks, {}
 
     target = next((it for it in readable if it.region == aws.region), readable[0])
     answers = probe_reads(aws, target, permissions.read_actions(config))
@@ -136,14 +137,14 @@ def _account(
         answers |= probe_writes(aws, target, permissions.write_actions(config))
     if denied := _those(answers, Answer.DENIED):
         fix = f"{_grant(config, writes=writes)}; if it has that, look for an SCP or a boundary"
-        findings.append(Check("FAIL", str(target), f"denied: {', '.join(denied)}", fix))
+        checks.append(Check("FAIL", str(target), f"denied: {', '.join(denied)}", fix))
     else:
         mode = "enforced" if writes else "dry run"
         count = len(_those(answers, Answer.ALLOWED))
         where = ", ".join(it.region for it in readable)
         text = f"{mode} in {where}; {count} actions tested in {target.region}"
-        findings.append(Check("ok", account, text))
-    return findings, answers
+        checks.append(Check("ok", account, text))
+    return checks, answers
 
 
 def _read_error(aws: Aws, target: Target) -> AwsError | None:

@@ -5,8 +5,9 @@ from enum import Enum
 
 from botocore import xform_name
 
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import IAM_NAMES, IAM_PREFIXES, AwsError, ServiceMissing
-from sg_unblocker.aws.reader import Json, Reader, in_parallel
+from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.model import tags
 from sg_unblocker.model.network import Target

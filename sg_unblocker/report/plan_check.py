@@ -1,51 +1,17 @@
-"""What `check-plan` found. A plan's values are secrets, so only addresses and ids get this far."""
+"""The findings of `check-plan`, for people and for programs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any
 
 from sg_unblocker.model import phrases
+from sg_unblocker.model.plan_check import PlanFinding
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, HEADING, NOTICE, Lines
-
-SCHEMA_VERSION = 1
+from sg_unblocker.report.plan_json import SCHEMA_VERSION, Json
 
 # A fleet's worth of holders would bury the other findings. The JSON has them all.
 MOST_SHOWN = 10
 
 
-class Effect(StrEnum):
-    HANGS = "hangs"
-    FAILS = "fails"
-    REPLACES = "replaces"  # The apply succeeds, but destroys something for no reason.
-    UNKNOWN = "unknown"
-    NOTE = "note"
-
-
-@dataclass(frozen=True)
-class Involved:
-    """Something in AWS, and the resource that manages it if the plan has one."""
-
-    what: str
-    address: str = ""
-
-
-@dataclass(frozen=True)
-class Finding:
-    effect: Effect
-    check: str
-    address: str
-    id: str  # Of the group or the instance at that address.
-    problem: str
-    fix: str
-    involved: tuple[Involved, ...] = ()
-
-    @property
-    def blocks(self) -> bool:
-        return self.effect is not Effect.NOTE
-
-
-def findings_text(findings: Sequence[Finding]) -> Lines:
+def findings_text(findings: Sequence[PlanFinding]) -> Lines:
     lines = Lines()
     for finding in findings:
         effect = (f"{finding.effect}: ", BAD if finding.blocks else NOTICE)
@@ -65,7 +31,7 @@ def findings_text(findings: Sequence[Finding]) -> Lines:
     return lines
 
 
-def findings_json(findings: Sequence[Finding]) -> dict[str, Any]:
+def findings_json(findings: Sequence[PlanFinding]) -> Json:
     return {
         "version": SCHEMA_VERSION,
         "verdict": "refused" if any(finding.blocks for finding in findings) else "proceed",
@@ -74,7 +40,7 @@ def findings_json(findings: Sequence[Finding]) -> dict[str, Any]:
     }
 
 
-def _json(finding: Finding) -> dict[str, Any]:
+def _json(finding: PlanFinding) -> Json:
     return {
         "effect": finding.effect.value,
         "check": finding.check,

@@ -1,0 +1,1 @@
+"""What the daemon needs before it runs: its IAM policy, and the checks of `doctor`."""

@@ -1,0 +1,63 @@
+"""Jobs for programs and spreadsheets. The fields are a promise to users."""
+
+from collections.abc import Mapping, Sequence
+
+from sg_unblocker.model.clock import timestamp
+from sg_unblocker.model.job import Entry, Job
+from sg_unblocker.report.job_words import flags, restore_command, summary
+from sg_unblocker.report.plan_json import SCHEMA_VERSION, Json, refusal_json, step_json
+from sg_unblocker.report.safe import to_csv
+
+CSV_COLUMNS = (
+    *("id", "account", "region", "group_id", "group_name", "vpc_id", "state", "trigger"),
+    *("asked_by", "mode", "flags", "policy_hash", "created", "updated", "summary"),
+    "restore_command",
+)
+
+
+def jobs_json(jobs: Sequence[Job], journals: Mapping[str, Sequence[Entry]]) -> Json:
+    def journal(job: Job) -> list[Json]:
+        return [_entry(entry) for entry in journals.get(job.id, ())]
+
+    return {"version": SCHEMA_VERSION, "jobs": [_job(j) | {"journal": journal(j)} for j in jobs]}
+
+
+def jobs_csv(jobs: Sequence[Job]) -> str:
+    rows = (_job(job) | {"flags": " ".join(flags(job))} for job in jobs)
+    return to_csv([CSV_COLUMNS, *([row[column] for column in CSV_COLUMNS] for row in rows)])
+
+
+def _job(job: Job) -> Json:
+    return {
+        "id": job.id,
+        "account": job.target.account,
+        "region": job.target.region,
+        "group_id": job.group.id,
+        "group_name": job.group.name,
+        "vpc_id": job.group.vpc_id,
+        "state": job.state.value,
+        "trigger": job.request.trigger.value,
+        "asked_by": job.request.asked_by,
+        "mode": job.request.mode.value,
+        "flags": flags(job),
+        "policy_hash": job.policy_hash,
+        "created": timestamp(job.created),
+        "updated": timestamp(job.updated),
+        "summary": summary(job),
+        "restore_command": restore_command(job),
+        "planned": list(job.planned),
+        "refusals": [refusal_json(refusal) for refusal in job.refusals],
+        "not_put_back": list(job.not_put_back),
+        "placeholders": list(job.placeholders),
+        "successor": job.restored_as or job.mirror or None,
+    }
+
+
+def _entry(entry: Entry) -> Json:
+    return {
+        "at": timestamp(entry.at),
+        "status": entry.status.value,
+        "undo": bool(entry.undo_round),
+        "error": entry.error or None,
+        **step_json(entry.step, {}),
+    }
