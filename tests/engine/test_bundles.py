@@ -115,8 +115,8 @@ def test_a_port_closed_on_the_mirror_stays_closed_though_its_copy_was_never_answ
     default = net.default_group
     aws.time_out(lambda call: call.action == AUTHORIZE and call["GroupId"] != default, times=2)
     assert tool.delete(web, "--keep-traffic").code == 0
-    for port in (PORTS[0], PORTS[-1]):
+    for port in PORTS[1:]:
         revoke(aws, net, *placeholders(net), port)
 
     assert tool.restore(web).code == 0
-    assert ports(net, net.groups()["web"]) == set(PORTS[1:-1])
+    assert ports(net, net.groups()["web"]) == {PORTS[0]}
