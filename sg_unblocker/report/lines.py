@@ -43,7 +43,7 @@ class Lines:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for segments, wrap in self._lines:
-            if wrap and console.is_terminal:
+            if wrap and options.is_terminal:
                 yield from _wrapped(segments, options.max_width)
             else:
                 yield from segments
