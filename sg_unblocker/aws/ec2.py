@@ -7,7 +7,15 @@ from typing import Any, TypeVar
 
 from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.aws.reader import Json, Reader
-from sg_unblocker.model.network import ANY_PORT, Association, Eni, Group, PeerKind, Rule
+from sg_unblocker.model.network import (
+    ANY_PORT,
+    PROTOCOL_NAMES,
+    Association,
+    Eni,
+    Group,
+    PeerKind,
+    Rule,
+)
 from sg_unblocker.model.tags import Tags
 
 T = TypeVar("T")
@@ -22,7 +30,6 @@ PEER_FIELDS = {
     PeerKind.PREFIX_LIST: ("PrefixListIds", "PrefixListId"),
     PeerKind.GROUP: ("UserIdGroupPairs", "GroupId"),
 }
-PROTOCOL_NAMES = {"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
 
 
 def tags_of(items: Iterable[Json] | None) -> dict[str, str]:

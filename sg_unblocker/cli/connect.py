@@ -9,11 +9,10 @@ from sg_unblocker.cli.options import Where
 from sg_unblocker.config.duration import parse_duration
 from sg_unblocker.config.load import load_config
 from sg_unblocker.config.schema import Config, Targets
-from sg_unblocker.config.values import ACCOUNT, REGION
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.model.errors import UsageError
-from sg_unblocker.model.network import Target
+from sg_unblocker.model.network import ACCOUNT, REGION, Target
 from sg_unblocker.state.opening import open_store
 
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sg_unblocker.cli.options import Where
-from sg_unblocker.config.values import ACCOUNT, REGION, VPC
 from sg_unblocker.model.errors import UsageError
-from sg_unblocker.model.network import GROUP_ID, Group, Target
+from sg_unblocker.model.network import ACCOUNT, GROUP_ID, REGION, VPC, Group, Target
 
 ARN = re.compile(
     rf"arn:[a-z-]+:ec2:(?P<region>{REGION}):(?P<account>{ACCOUNT}):security-group/(?P<id>.+)"

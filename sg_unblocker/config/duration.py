@@ -2,10 +2,11 @@
 
 import re
 
-DAY = 86_400.0
+from sg_unblocker.model.clock import DAY, HOUR, MINUTE
+
 LONGEST = 3650 * DAY
 
-_SECONDS = {"d": DAY, "h": 3600.0, "m": 60.0, "s": 1.0}
+_SECONDS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": 1.0}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
 _PARTS = re.compile("".join(rf"(?:(?P<{unit}>{_NUMBER}) ?{unit} ?)?" for unit in _SECONDS))
 

@@ -14,12 +14,11 @@ from pydantic import (
 )
 
 from sg_unblocker.config import HOLDER_KINDS, values
-from sg_unblocker.config.duration import DAY
 from sg_unblocker.config.patterns import matches
 from sg_unblocker.config.policy import PROTECT_TAG, Policy
 from sg_unblocker.config.section import Section
 from sg_unblocker.config.values import Count, Duration, Several, alone, one_of
-from sg_unblocker.model.clock import duration
+from sg_unblocker.model.clock import DAY, duration
 from sg_unblocker.model.network import Group
 from sg_unblocker.model.tags import BATCH, MARK, PLACEHOLDER, PREFIX, consents
 

@@ -9,16 +9,12 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo
 
 from sg_unblocker.config.duration import parse_duration
-from sg_unblocker.model.network import GROUP_ID
+from sg_unblocker.model.network import ACCOUNT, GROUP_ID, REGION, VPC
 
 T = TypeVar("T")
 
-ACCOUNT = r"[0-9]{12}"
-REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
-
 _ACCOUNT_OR_OU = rf"{ACCOUNT}|ou-[0-9a-z]{{4,32}}-[0-9a-z]{{8,32}}"
 _ARN = r"arn:aws[a-z-]*"
-VPC = r"vpc-([0-9a-f]{17}|[0-9a-f]{8})"
 _TABLE = r"[\w.-]{3,255}"
 _URL = r"https?://[^\s/]+(/\S*)?"
 _GROUP_NAME = r"[\w .:/()#@\[\]+=&;{}!$*?][\w .:/()#@\[\]+=&;{}!$*?-]{0,254}"

@@ -4,13 +4,12 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sg_unblocker.config.duration import DAY
 from sg_unblocker.daemon.logs import log
 from sg_unblocker.daemon.metrics import Metrics
 from sg_unblocker.daemon.notify import Notifier
 from sg_unblocker.engine.context import Engine, Observer
 from sg_unblocker.model import phrases
-from sg_unblocker.model.clock import timestamp
+from sg_unblocker.model.clock import DAY, timestamp
 from sg_unblocker.model.errors import UnblockerError
 from sg_unblocker.model.job import Entry, Job, JobState, Trigger
 from sg_unblocker.report.job_words import command, restore_command

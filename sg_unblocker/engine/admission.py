@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.model import phrases
+from sg_unblocker.model.clock import HOUR
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState, Mode, Refusal, Request, Trigger, new_id
 from sg_unblocker.model.network import Group, Target
@@ -13,7 +14,6 @@ from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent
 
-HOUR = 3600.0
 LIMITED = (Trigger.TAG, Trigger.STALL)
 LOOK_AT_LIMIT_EVERY = 60.0
 

@@ -4,6 +4,8 @@ import time
 from datetime import UTC, datetime
 from typing import Protocol
 
+MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
+
 
 class Clock(Protocol):
     def now(self) -> float: ...

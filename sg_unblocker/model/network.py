@@ -6,10 +6,16 @@ from enum import StrEnum
 
 from sg_unblocker.model.tags import PLACEHOLDER, PLACEHOLDER_NAME, Tags
 
+# What each kind of id looks like.
+ACCOUNT = r"[0-9]{12}"
+REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
+VPC = r"vpc-([0-9a-f]{17}|[0-9a-f]{8})"
 GROUP_ID = re.compile(r"sg-(?:[0-9a-f]{17}|[0-9a-f]{8})\b")
 
 ALL_PROTOCOLS = "-1"
 ANY_PORT = -1
+# The protocols that have ports, by their numbers.
+PROTOCOL_NAMES = {"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
 
 
 @dataclass(frozen=True, order=True, slots=True)

@@ -5,7 +5,7 @@ from collections import Counter
 from rich.cells import cell_len, set_cell_size
 
 from sg_unblocker.model.audit import Audit, Finding, Verdict
-from sg_unblocker.model.clock import duration
+from sg_unblocker.model.clock import DAY, HOUR, MINUTE, duration
 from sg_unblocker.model.phrases import count
 from sg_unblocker.report.safe import printable
 
@@ -70,7 +70,7 @@ def placeholder_age(finding: Finding, now: float) -> str:
     if finding.placeholder_since is None:
         return "an unknown time"
     age = now - finding.placeholder_since
-    unit = 3600 if age > 86400 else 60 if age > 60 else 1
+    unit = HOUR if age > DAY else MINUTE if age > MINUTE else 1
     return duration(age // unit * unit)
 
 

@@ -20,12 +20,12 @@ Time       `aws.clock` and `aws.delays`. Delayed changes happen when the state i
            `aws.latency` is slept on the clock. moto, long polls and credentials keep real time.
 Calls      `aws.calls`, `aws.writes`, `aws.clear_calls()`; `aws.trail` has CloudTrail's records,
            and `aws.forward_events(queue_url)` sends the failures to SQS.
-Hooks      `aws.before_call(fn)`, `aws.after_call(fn)`, `aws.clear_hooks()`. In process, what a hook
-           raises reaches the caller. A failed assertion is raised again when the sandbox closes.
+Hooks      `aws.before_call(fn)` and `aws.after_call(fn)`. In process, what a hook raises reaches
+           the caller. A failed assertion is raised again when the sandbox closes.
 Faults     `aws.fail`, `throttle`, `server_error`, `deny`, `time_out`, `stale_read`, `clear_faults`.
            `times=None` is for ever. Also `aws.throttling`, `aws.page_size` and `aws.quotas`.
 Accounts   Any account or region exists, and any role can be assumed, but for `aws.deny_role`,
-           `aws.deny_region` and `aws.identities`. DescribeRegions lists `aws.enabled_regions`.
+           `aws.deny_region` and `aws.identities`.
 Judging    `aws.state()` for "exactly as before". `aws.flows()`, `aws.allows(...)` and `aws.hosts()`
            for traffic. A host goes by the id of its instance, endpoint or other resource, the name
            of its function, or else its ENI's id (an instance's secondary ENIs too).

@@ -43,10 +43,6 @@ class Gateway(Faults):
         self._after.append(hook)
         return hook
 
-    def clear_hooks(self) -> None:
-        self._before.clear()
-        self._after.clear()
-
     def handle(self, request: Request) -> Response | None:
         """The response, or None if it is lost on the way back."""
         try:

@@ -14,7 +14,6 @@ from sg_unblocker.sandbox.calls import ACCOUNT, REGION, Call, Caller, Json
 from sg_unblocker.sandbox.clock import Clock, RealClock
 from sg_unblocker.sandbox.cloudtrail import Trail
 from sg_unblocker.sandbox.ec2.records import Group, Rule
-from sg_unblocker.sandbox.ec2.vpcs import EnabledRegions
 from sg_unblocker.sandbox.flows import Flow, Host
 from sg_unblocker.sandbox.gateway import Gateway
 from sg_unblocker.sandbox.identity import SECRET, Identities
@@ -50,7 +49,6 @@ class Sandbox(Gateway):
         self.delays = self.world.delays
         self.quotas = self.world.quotas
         self.identities = self.world.part(Identities)
-        self.enabled_regions = self.world.part(EnabledRegions)
         self.trail = self.world.part(Trail).records
         self._stack = ExitStack()
         self._url: str | None = None

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Discriminator, TypeAdapter
 
+from sg_unblocker.model.clock import DAY
 from sg_unblocker.model.errors import StoreError
 from sg_unblocker.model.job import Attempt, Entry, Job
 from sg_unblocker.model.steps import Step
@@ -13,7 +14,7 @@ from sg_unblocker.model.steps import Step
 FORMAT_VERSION = 1
 
 # A stall may reach back twice `triggers.stalled.max_age`, which is at most a day.
-KEEP_ATTEMPTS = 2 * 86_400
+KEEP_ATTEMPTS = 2 * int(DAY)
 
 Record = TypeVar("Record", Job, Entry, Attempt)
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sg_unblocker.config.values import ACCOUNT, REGION
-from sg_unblocker.model.network import GROUP_ID, Target
+from sg_unblocker.model.network import ACCOUNT, GROUP_ID, REGION, Target
 
 Values = Mapping[str, Any]
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sg_unblocker.model.network import ALL_PROTOCOLS, Rule
+from sg_unblocker.model.network import ALL_PROTOCOLS, PROTOCOL_NAMES, Rule
 from sg_unblocker.tfplan.change import Change, Values, blocks, group_ids, text
 
-_PROTOCOLS = {"all": ALL_PROTOCOLS, "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
+_PROTOCOLS = {"all": ALL_PROTOCOLS, **PROTOCOL_NAMES}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _access(values: Values, key: str) -> tuple[object, ...]:
     given = text(values, key).lower()
     protocol = _PROTOCOLS.get(given, given)
     ports = (values.get("from_port"), values.get("to_port"))
-    return (protocol, *ports) if protocol in ("tcp", "udp", "icmp", "icmpv6") else (protocol,)
+    return (protocol, *ports) if protocol in PROTOCOL_NAMES.values() else (protocol,)
 
 
 def _describes(values: Values, protocol: str, peer: str, rule: Rule) -> bool:

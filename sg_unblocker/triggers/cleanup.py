@@ -8,6 +8,7 @@ from sg_unblocker.aws.reader import Reader
 from sg_unblocker.engine.context import Pass
 from sg_unblocker.holders.services.interfaces import NETWORK_INTERFACE
 from sg_unblocker.model import tags
+from sg_unblocker.model.clock import HOUR
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, Request, Trigger, made_at
 from sg_unblocker.model.network import Eni, Group
@@ -16,7 +17,7 @@ from sg_unblocker.triggers.history import proposal
 from sg_unblocker.triggers.notice import Notice
 
 # Most are swapped out again within minutes, by the apply that was waiting for the delete.
-REPORT_AFTER = 3600.0
+REPORT_AFTER = HOUR
 
 
 @dataclass(frozen=True)

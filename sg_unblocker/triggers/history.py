@@ -3,9 +3,9 @@
 from dataclasses import replace
 from math import inf
 
-from sg_unblocker.config.duration import DAY
 from sg_unblocker.engine.admission import propose
 from sg_unblocker.engine.context import Engine
+from sg_unblocker.model.clock import DAY
 from sg_unblocker.model.job import Job, JobState, Request, Trigger
 from sg_unblocker.model.network import Group, Target
 

@@ -21,15 +21,12 @@ from sg_unblocker.sandbox.world import Region, handles
 
 _VPC_ATTRIBUTES = ("EnableDnsSupport", "EnableDnsHostnames", "EnableNetworkAddressUsageMetrics")
 
-
-class EnabledRegions(list[str]):
-    """What DescribeRegions lists: at first, the regions that need no opt-in."""
-
-    def __init__(self) -> None:
-        areas = {"us-east": 2, "us-west": 2, "ca-central": 1, "sa-east": 1, "eu-west": 3}
-        areas |= {"eu-central": 1, "eu-north": 1, "ap-south": 1}
-        areas |= {"ap-northeast": 3, "ap-southeast": 2}
-        super().__init__(f"{area}-{n + 1}" for area, count in areas.items() for n in range(count))
+# Those that need no opt-in.
+_REGIONS = (
+    *("us-east-1", "us-east-2", "us-west-1", "us-west-2", "ca-central-1", "sa-east-1"),
+    *("eu-west-1", "eu-west-2", "eu-west-3", "eu-central-1", "eu-north-1", "ap-south-1"),
+    *("ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-southeast-1", "ap-southeast-2"),
+)
 
 
 def create(region: Region, cidr: str, ipv6: bool, tags: dict[str, str]) -> Vpc:
@@ -216,8 +213,7 @@ def get_prefix_list_entries(region: Region, call: Call) -> Json:
 
 @handles("ec2", "DescribeRegions")
 def describe_regions(region: Region, call: Call) -> Json:
-    enabled = region.world.part(EnabledRegions)
-    names = [name for name in enabled if name in call.get("RegionNames", enabled)]
+    names = [name for name in _REGIONS if name in call.get("RegionNames", _REGIONS)]
     return {"Regions": [{"RegionName": n, "OptInStatus": "opt-in-not-required"} for n in names]}
 
 
