@@ -27,6 +27,9 @@ THROTTLED = {
     "TooManyRequestsException",
 }
 
+# Our key in an answer's metadata: some try of the call may have gone through unconfirmed.
+IN_DOUBT = "InDoubt"
+
 
 def iam_action(service: str, operation: str) -> str:
     return f"{IAM_PREFIXES.get(service, service)}:{IAM_NAMES.get(operation, operation)}"
@@ -36,16 +39,14 @@ class AwsError(UnblockerError):
     """A call failed. `code` is empty when AWS never answered."""
 
     def __init__(
-        self, action: str, code: str, message: str, *, status: int = 0, retried: bool = False
+        self, action: str, code: str, message: str, *, status: int = 0, in_doubt: bool = False
     ) -> None:
         self.action = action
         self.code = code
         self.message = message
         self.denied = code in DENIED
-        unanswered = not code or status >= 500
-        self.transient = unanswered or code in THROTTLED
-        # An earlier try may have gone through although the last one was turned down.
-        self.may_have_landed = unanswered or retried
+        self.transient = not code or status >= 500 or code in THROTTLED
+        self.may_have_landed = not code or in_doubt
         if self.denied and action == "sts:AssumeRole":
             # AWS's message names the role. Its answer is the same for all of these causes.
             check = "check that the role exists and trusts the caller, and targets.external_id"
@@ -79,7 +80,7 @@ def translated(service: str, operation: str) -> Iterator[None]:
             detail.get("Code") or "Unknown",
             detail.get("Message") or "",
             status=meta.get("HTTPStatusCode", 0),
-            retried=meta.get("RetryAttempts", 0) > 0,
+            in_doubt=bool(meta.get(IN_DOUBT)),
         ) from error
     except exceptions.NoCredentialsError as error:
         raise UnblockerError(

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
@@ -21,7 +20,7 @@ from botocore.credentials import (
 )
 from botocore.exceptions import UnknownRegionError
 
-from sg_unblocker.aws.errors import THROTTLED, translated
+from sg_unblocker.aws.errors import IN_DOUBT, THROTTLED, translated
 from sg_unblocker.aws.limits import Bucket, Limiter
 from sg_unblocker.aws.models import model_loader
 from sg_unblocker.model.clock import Clock, SystemClock
@@ -87,7 +86,7 @@ class Aws:
         # Nothing reads a target's timestamps, and parsing them is a tenth of a large audit.
         parsers = self._shared.get_component("response_parser_factory")
         parsers.set_parser_defaults(timestamp_parser=str)
-        self._shared.register("needs-retry", self._count_throttle)
+        self._shared.register("needs-retry", self._after_try)
         self._lock = threading.RLock()  # botocore's sessions are not thread-safe; clients are.
         self._clients: dict[tuple[bool, str, str], Any] = {}
         self._roles: dict[str, Credentials] = {}
@@ -147,14 +146,17 @@ class Aws:
                 for service in services:
                     self._client(service, region, home=False)
 
-        with translated("sts", "GetCallerIdentity"):
-            self.home_client("sts")
-        with ThreadPoolExecutor(1) as pool:
-            caller = pool.submit(lambda: self.principal)
+        def prepare_ec2() -> None:
             make_clients("ec2")
             # Thousands of file checks: later, each would wait its turn behind the busy thread.
             self._home.get_component("data_loader").list_available_services("paginators-1")
-            caller.result()
+
+        with translated("sts", "GetCallerIdentity"):
+            self.home_client("sts")
+        first = threading.Thread(target=prepare_ec2, daemon=True)
+        first.start()
+        _ = self.principal  # On this thread, where Ctrl-C and an MFA prompt work.
+        first.join()
         threading.Thread(target=make_clients, args=tuple(services), daemon=True).start()
 
     def bucket(self, target: Target, service: str, operation: str) -> Bucket:
@@ -206,6 +208,12 @@ class Aws:
         )
         return DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
 
-    def _count_throttle(self, response: Any = None, **_event: Any) -> None:
-        if response and response[1].get("Error", {}).get("Code") in THROTTLED:
+    def _after_try(self, **event: Any) -> None:
+        """An error tells only of a call's last try, so this keeps track of the earlier ones."""
+        call = event["request_dict"]["context"]
+        http, answer = event["response"] or (None, cast(Any, {}))
+        if answer.get("Error", {}).get("Code") in THROTTLED:
             self.on_throttle()
+        elif http is None or http.status_code >= 500:
+            call[IN_DOUBT] = True
+        answer.setdefault("ResponseMetadata", {})[IN_DOUBT] = IN_DOUBT in call

@@ -1,6 +1,8 @@
 """Carries out a step or a bundle, and decides whether its failure is for now or for good."""
 
+from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import assert_never, cast
 
@@ -34,15 +36,18 @@ MAX_TRIES = 3  # Passes, each with botocore's own retries.
 
 
 class Applier:
-    def __init__(self, writer: Writer, snapshot: Snapshot) -> None:
+    def __init__(self, writer: Writer, snapshot: Snapshot, background: Executor) -> None:
         self._writer = writer
         self._snapshot = snapshot
+        self._background = background
+        self._mark_checks: dict[str, Future[None]] = {}
         self._born: dict[str, str] = {}
 
     def apply(self, bundle: Sequence[steps.Step]) -> list[Entry]:
         """Raises Deferred unless all are complete; or StepFailed for one, OneByOne for several."""
         resolved = [self._resolved(step) for step in bundle]
         try:
+            self._await_marks(resolved)
             return self._dispatch(resolved)
         except (AwsError, StepFailed) as error:
             step, alone = resolved[0], len(resolved) == 1
@@ -58,6 +63,13 @@ class Applier:
             self._writer.note(step, EntryStatus.FAILED, str(error))
             raise StepFailed(str(error)) from error
 
+    def _await_marks(self, bundle: Sequence[steps.Step]) -> None:
+        """Only a new group, which nothing carries or names, is made before a mark is read back."""
+        edits = (step for step in bundle if not isinstance(step, steps.CreateGroup))
+        for group_id in (group_id for step in edits for group_id in step.groups):
+            if check := self._mark_checks.get(group_id):
+                check.result()
+
     def _worth_another_try(self, step: steps.Step, error: AwsError) -> bool:
         writer = self._writer
         if error.code in STILL_HELD:
@@ -69,7 +81,9 @@ class Applier:
             repeated = any(entry.step.key == step.key for entry in writer.recent(step))
             if repeated and not error.denied:
                 return True
-        early = len(writer.tries(step)) < MAX_TRIES
+        # In one pass, a rule may be tried both in a bundle and alone.
+        tries = Counter(entry.bundled for entry in writer.tries(step))
+        early = max(tries.values(), default=0) < MAX_TRIES
         if error.not_found:
             # Something vanished, which the next plan allows for, or is too new to be seen.
             return early or any(isinstance(e.step, steps.CreateGroup) for e in writer.recent(step))
@@ -116,7 +130,12 @@ class Applier:
             case steps.Wait():
                 raise Deferred(step.reason)
             case steps.Mark():
-                return group_steps.mark(writer, step, self._snapshot)
+                entry = group_steps.mark(writer, step)
+                check = self._background.submit(
+                    group_steps.check_mark, writer, step, self._snapshot
+                )
+                self._mark_checks |= dict.fromkeys(step.groups, check)
+                return entry
             case steps.Untag():
                 untag = {"Resources": [step.group_id], "Tags": [{"Key": step.tag}]}
                 return writer.write_ec2(step, "DeleteTags", untag, GROUP_GONE)

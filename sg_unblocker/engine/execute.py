@@ -38,7 +38,7 @@ def execute(
     steps: Sequence[Step], writer: Writer, snapshot: Snapshot, report: Callable[[Entry], None]
 ) -> dict[str, Outcome]:
     """Returns each group's outcome. One group's failure stops only the steps that it shares."""
-    return _Run(steps, writer, Applier(writer, snapshot), report).finish()
+    return _Run(steps, writer, snapshot, report).finish()
 
 
 class _Run:
@@ -46,24 +46,24 @@ class _Run:
         self,
         steps: Sequence[Step],
         writer: Writer,
-        applier: Applier,
+        snapshot: Snapshot,
         report: Callable[[Entry], None],
     ) -> None:
         self.steps = steps
         self.writer = writer
-        self.applier = applier
         self.report = report
-        # Each group's steps that are not complete, by rank; dicts keep the plan's order.
-        self.ahead: dict[str, dict[int, set[int]]] = defaultdict(dict)
+        # Each group's steps that are not complete, by phase; dicts keep the plan's order.
+        self.ahead: dict[str, dict[Phase, set[int]]] = defaultdict(dict)
         for number, step in enumerate(steps):
             for group_id in step.groups:
-                self.ahead[group_id].setdefault(step.phase.rank, set()).add(number)
+                self.ahead[group_id].setdefault(step.phase, set()).add(number)
         self.outcomes = {group_id: Outcome() for group_id in self.ahead}
         self.unready = [len(step.groups) for step in steps]
         self.bundler = Bundler(steps)
         self.results: SimpleQueue[tuple[Bundle, Future[list[Entry]]]] = SimpleQueue()
         self.running = 0
         self.pools = {phase: ThreadPoolExecutor(THREADS_PER_PHASE) for phase in Phase}
+        self.applier = Applier(writer, snapshot, background=self.pools[Phase.MARK])
 
     def finish(self) -> dict[str, Outcome]:
         with ExitStack() as stack:
@@ -74,8 +74,8 @@ class _Run:
             self._move_on(self.ahead)
             while self.running:
                 self._collect(*self.results.get())
-        for group_id, ranks in self.ahead.items():
-            if ranks and not self.outcomes[group_id].stopped:
+        for group_id, phases in self.ahead.items():
+            if phases and not self.outcomes[group_id].stopped:
                 self._defer([group_id], _held_up(self.steps[self._next(group_id)[0]], SHARED))
         return self.outcomes
 
@@ -83,7 +83,7 @@ class _Run:
         return sorted(next(iter(self.ahead[group_id].values()), ()))
 
     def _move_on(self, group_ids: Iterable[str]) -> None:
-        """Takes each group to its next rank, and starts the steps that waited only for that."""
+        """Takes each group to its next phase, and starts the steps that waited only for that."""
         ready = []
         for group_id in group_ids:
             for number in self._next(group_id):
@@ -128,15 +128,17 @@ class _Run:
             self._move_on([group_id for pair in done for group_id in self._complete(*pair)])
 
     def _complete(self, number: int, entry: Entry) -> Iterator[str]:
-        """Yields the groups for which this was the last step of its rank."""
+        """Yields the groups for which this was the last step of its phase."""
         step = self.steps[number]
         self.report(entry)
+        # A mark that never shows is made again each pass, and must not keep off the timeout.
+        progressed = entry.status is EntryStatus.DONE and step.phase is not Phase.MARK
         for group_id in step.groups:
-            self.outcomes[group_id].progressed |= entry.status is EntryStatus.DONE
-            ranks, rank = self.ahead[group_id], step.phase.rank
-            ranks[rank].remove(number)
-            if not ranks[rank]:
-                del ranks[rank]
+            self.outcomes[group_id].progressed |= progressed
+            phases = self.ahead[group_id]
+            phases[step.phase].remove(number)
+            if not phases[step.phase]:
+                del phases[step.phase]
                 yield group_id
 
     def _defer(self, groups: Sequence[str], wait: Wait) -> None:

@@ -42,11 +42,15 @@ def _eventually(writer: Writer, action: Callable[[], T]) -> T:
     )(action)
 
 
-def mark(writer: Writer, step: Mark, snapshot: Snapshot) -> Entry:
-    """Tags first and reads second, so of two stores that race, at least one sees the other."""
+def mark(writer: Writer, step: Mark) -> Entry:
     for some in chunks(step.groups, MAX_TAGGED_AT_ONCE):
         params = {"Resources": some, "Tags": [{"Key": step.tag, "Value": step.batch}]}
         entry = writer.write_ec2(step, "CreateTags", params)
+    return entry
+
+
+def check_mark(writer: Writer, step: Mark, snapshot: Snapshot) -> None:
+    """Each store tags first and reads second, so of two that race, at least one sees the other."""
 
     def read_back() -> None:
         for group in ec2.groups(writer.reader, values=step.groups):
@@ -56,7 +60,6 @@ def mark(writer: Writer, step: Mark, snapshot: Snapshot) -> Entry:
                 raise Deferred(f"to plan again: the tags of {group} have changed")
 
     _eventually(writer, read_back)
-    return entry
 
 
 def create(writer: Writer, step: CreateGroup) -> Entry:

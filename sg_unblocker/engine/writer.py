@@ -68,7 +68,7 @@ class Writer:
                 # With several steps, the code may be about any one of them.
                 if error.code not in moot or len(steps) > 1:
                     raise
-                # After a retry, it may be our own first try that made the call needless.
+                # It may be our own unanswered first try that made the call needless.
                 status = EntryStatus.DONE if error.may_have_landed else EntryStatus.SKIPPED
         return in_parallel(lambda entry: self.update(entry, status), entries)
 
@@ -87,7 +87,9 @@ class Writer:
     def journalled(self, steps: Sequence[Step]) -> Iterator[list[Entry]]:
         """Stores the steps before their write, and the error if AWS turns that down."""
         self._check()
-        entries = in_parallel(lambda step: self.note(step, EntryStatus.PENDING), steps)
+        entries = in_parallel(
+            partial(self.note, status=EntryStatus.PENDING, bundled=len(steps) > 1), steps
+        )
         try:
             yield entries
         except AwsError as error:
@@ -95,11 +97,14 @@ class Writer:
             in_parallel(partial(self.update, status=status, error=str(error)), entries)
             raise
 
-    def note(self, step: Step, status: EntryStatus, error: str = "") -> Entry:
+    def note(
+        self, step: Step, status: EntryStatus, error: str = "", *, bundled: bool = False
+    ) -> Entry:
         jobs = [self._jobs[group_id] for group_id in step.groups]
         rounds = {job.id: job.undo_round for job in jobs}
         entry = Entry(new_id(), self.target, tuple(rounds), self.aws.clock.now(), step)
-        return self.update(replace(entry, undo_round=max(rounds.values())), status, error=error)
+        entry = replace(entry, undo_round=max(rounds.values()), bundled=bundled)
+        return self.update(entry, status, error=error)
 
     def update(
         self, entry: Entry, status: EntryStatus, *, result: str = "", error: str = ""

@@ -159,6 +159,7 @@ class Entry:
     undo_round: int = 0  # The newest round among its jobs; 0 on the way forward.
     result: str = ""  # The id of the group or rule that it created.
     error: str = ""
+    bundled: bool = False  # Whether it shared its call with other steps.
 
     @property
     def may_have_landed(self) -> bool:

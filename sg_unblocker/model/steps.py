@@ -14,7 +14,7 @@ STALE_READ_WINDOW = 60.0
 
 
 class Phase(StrEnum):
-    """A step starts once each group that it serves has completed all steps of a lower rank."""
+    """A step starts once every earlier phase of each group that it serves is complete."""
 
     READY = auto()
     MARK = auto()
@@ -43,8 +43,6 @@ class Phase(StrEnum):
 
 
 _RANKS = {phase: rank for rank, phase in enumerate(Phase)}
-# A new group is attached to nothing and named by nothing, so it need not wait for the mark.
-_RANKS[Phase.CREATE] = _RANKS[Phase.MARK]
 
 
 # Starts what stands for the id of a group that a plan has yet to create.

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.job import EntryStatus, Job
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteGroup, Phase, Revoke, Step
+from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteGroup, Phase, Revoke, Step, Swap
 
 MAX_NAME = 255
 
@@ -28,9 +29,14 @@ class Undoing:
     def stand_in(self) -> str:
         return self.job.request.replace_with or self.journal.created("mirror")
 
-    @property
-    def authorized_keys(self) -> set[str]:
-        return {step.rule.key for step, _ in self.journal.forward(Authorize)}
+    @cached_property
+    def authorized(self) -> dict[str, Rule]:
+        """The rules that it added, by key."""
+        return {step.rule.key: step.rule for step, _ in self.journal.forward(Authorize)}
+
+    @cached_property
+    def swaps(self) -> dict[str, Swap]:
+        return self.journal.swaps
 
     def outcomes(self) -> dict[str, tuple[Step, str]]:
         """The steps that this round is through with, by key, each with its error or ""."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import Rule
-from sg_unblocker.model.steps import Authorize, Revoke
+from sg_unblocker.model.steps import Revoke
 from sg_unblocker.planning.lineage import Lineage, Undoing
 
 
@@ -18,17 +18,17 @@ class Replacement:
         self._lineage = lineage
         self._id = group_id
         fellows = lineage.fellows.get(group_id, ())
-        self._by_holder = index(fellows, lambda fellow: fellow.journal.swaps)
+        self._by_holder = index(fellows, lambda fellow: fellow.swaps)
         self._by_rule = index(fellows, self._relied_on)
 
     def is_spare_on(self, holder_key: str, undoing: Undoing) -> bool:
         leaving = self._all_leaving(undoing, self._by_holder.get(holder_key, ()))
-        return any(self._id not in it.journal.swaps[holder_key].holder.groups for it in leaving)
+        return any(self._id not in it.swaps[holder_key].holder.groups for it in leaving)
 
     def spare_rules(self, undoing: Undoing) -> Iterator[Rule]:
         for key in sorted(self._relied_on(undoing)):
             leaving = self._all_leaving(undoing, self._by_rule.get(key, ()))
-            twins = (rule for it in leaving for rule in self._added(it) if rule.key == key)
+            twins = (it.authorized[key] for it in leaving if key in it.authorized)
             if (twin := next(twins, None)) and (owner := self._lineage.now(twin.group_id)):
                 yield twin.moved_to(owner)
 
@@ -43,9 +43,7 @@ class Replacement:
                 leaving.append(other)
         return leaving
 
-    def _added(self, undoing: Undoing) -> list[Rule]:
-        return [s.rule for s, _ in undoing.journal.forward(Authorize) if s.rule.peer == self._id]
-
     def _relied_on(self, undoing: Undoing) -> set[str]:
         twins = (step.rule.naming(self._id) for step, _ in undoing.journal.forward(Revoke))
-        return {rule.key for rule in (*twins, *self._added(undoing))}
+        added = (rule for rule in undoing.authorized.values() if rule.peer == self._id)
+        return {rule.key for rule in (*twins, *added)}

@@ -6,7 +6,6 @@ on it since carries over, and what they have closed stays closed.
 
 from collections.abc import Iterator
 from itertools import product
-from math import inf
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.job import EntryStatus
@@ -17,7 +16,6 @@ from sg_unblocker.model.steps import (
     DeleteGroup,
     Phase,
     Revoke,
-    Verify,
 )
 from sg_unblocker.planning.intent import has_members
 from sg_unblocker.planning.lineage import Lineage, Undoing
@@ -66,7 +64,7 @@ class UndoRules:
         rules = list(self._group.rules) if self._recreated else []
         rules += (rule for rule in self._owed_to_it() if rule.group_id == self._group.id)
         # A group that still exists has all that we copied into its mirror.
-        copies = set() if self._recreated else self._undoing.authorized_keys
+        copies = {} if self._recreated else self._undoing.authorized
         rules += (rule for rule in self._in_mirror if rule.key not in copies)
         for rule in rules:
             foreign = rule.peer_account not in ("", self._snapshot.target.account)
@@ -78,7 +76,7 @@ class UndoRules:
         rules = [step.rule for step, _ in self._journal.forward(Revoke)]
         rules += (rule for rule in self._owed_to_it() if rule.peer == self._group.id)
         # Only a mirror is ever given a rule that names the group, and it is missed by nobody.
-        copies = self._undoing.authorized_keys
+        copies = self._undoing.authorized
         for rule in (*rules, *self._naming_mirror):
             owners = self._lineage.with_mirror(rule.group_id)
             if owners or rule.key not in copies:
@@ -113,17 +111,13 @@ class UndoRules:
         groups = self._snapshot.groups
         # A listing that lacks the group is newer than all that came before its delete.
         settled = self._snapshot.taken_at - (STALE_READ_WINDOW if self._group.id in groups else 0)
-        # A write whose answer was lost stays pending, until the mirror's check sees its rule.
-        checked_at = {
-            rule.key: entry.at
-            for entry in self._journal
-            if isinstance(entry.step, Verify) and entry.status is EntryStatus.CHECKED
-            for rule in entry.step.required
-        }
+        checks = [entry for entry in self._journal if entry.status is EntryStatus.CHECKED]
         for step, entry in self._journal.forward(Authorize):
             rule, owner = step.rule, groups.get(step.rule.group_id)
-            done = entry.status is EntryStatus.DONE
-            if not owner or (entry.at if done else checked_at.get(rule.key, inf)) > settled:
+            # Without an answer it stays pending, but the mirror is checked only once all are there.
+            later_check = next((check for check in checks if check.id > entry.id), None)
+            proof = entry if entry.status is EntryStatus.DONE else later_check
+            if not owner or not proof or proof.at > settled:
                 continue
             if rule.key in self._lineage.revoked or any(r.key == rule.key for r in owner.rules):
                 continue

@@ -109,14 +109,27 @@ def test_a_call_whose_answer_is_lost_is_undone_all_the_same(aws, net, tool, web,
     assert aws.state() == before
 
 
-def test_a_port_closed_on_the_mirror_stays_closed_though_its_copy_was_never_answered(
-    aws, net, tool, web
+@pytest.mark.parametrize("where", ["mirror", "default"])
+def test_a_closed_port_stays_closed_though_the_call_that_opened_it_was_never_answered(
+    aws, net, tool, web, where
 ):
     default = net.default_group
-    aws.time_out(lambda call: call.action == AUTHORIZE and call["GroupId"] != default, times=2)
+    meant = lambda call: (call["GroupId"] == default) == (where == "default")  # noqa: E731
+    aws.time_out(lambda call: call.action == AUTHORIZE and meant(call), times=2)
     assert tool.delete(web, "--keep-traffic").code == 0
+    (owner,) = placeholders(net) if where == "mirror" else [default]
     for port in PORTS[1:]:
-        revoke(aws, net, *placeholders(net), port)
+        revoke(aws, net, owner, port)
+    before = aws.flows()
 
     assert tool.restore(web).code == 0
-    assert ports(net, net.groups()["web"]) == {PORTS[0]}
+    assert aws.flows() == before
+
+
+def test_a_rule_gets_as_many_passes_in_a_bundle_as_alone(aws, net, tool, web):
+    until = aws.clock.now() + 2
+    too_new = lambda call: call.action == AUTHORIZE and call.time < until  # noqa: E731
+    aws.fail(too_new, "InvalidGroup.NotFound", times=None)
+
+    assert tool.delete(web, "--replace-with", net.group("successor")).code == 0
+    assert not net.exists(web)

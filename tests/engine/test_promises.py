@@ -256,7 +256,7 @@ def test_each_write_is_in_the_journal_before_it_is_sent(aws, tool):
     assert len(pending) == len(aws.writes) and all(pending)
 
 
-@pytest.mark.parametrize("records", [0, 5, 6])
+@pytest.mark.parametrize("records", [0, 2, 6])
 def test_a_store_that_fails_stops_the_writes(aws, net, tool, monkeypatch, records):
     group = net.group("web")
     net.instance([group])

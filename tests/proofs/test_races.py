@@ -62,10 +62,39 @@ def test_a_group_protected_or_marked_by_another_store_as_we_mark_it_is_not_edite
 
     assert tool.delete(group, *flags).code == 1
     assert net.tags_of(group) == tag and not placeholders(net)
-    # The placeholder is made beside the mark, and is all that there is to take back.
+    # The placeholder is made while the tags are read back, and is all that there is to take back.
     others = [call for call in aws.writes if not call.action.endswith(("Tags", "SecurityGroup"))]
     assert {call.action for call in others} == {"RevokeSecurityGroupEgress"}
     assert not any(net.exists(call["GroupId"]) for call in others)
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-traffic"]])
+def test_no_placeholder_is_made_for_a_group_that_cannot_be_marked(aws, net, tool, flags):
+    group = net.group("web")
+    net.instance([group])
+    aws.deny("CreateTags")
+
+    assert (tool.delete(group, *flags).code, actions(aws)) == (1, [])
+
+
+def test_a_mark_that_someone_keeps_removing_ends_in_the_timeout(aws, net, tool):
+    tool.policy(policy={"timeout": "30s"})
+    group = net.group("web")
+    net.instance([group, net.default_group])
+    after(aws, "CreateTags", lambda: net.tag(group, dict.fromkeys(net.tags_of(group))), times=99)
+
+    assert tool.delete(group, "--timeout", "5m").code == 1
+    assert set(actions(aws)) == {"CreateTags", "DeleteTags"}
+
+
+def test_a_throttled_try_does_not_make_someone_elses_rule_ours(aws, net, tool):
+    old, new, db = net.group("old"), net.group("new"), net.group("db")
+    net.allow(db, old, 22)
+    after(aws, "CreateTags", lambda: net.allow(db, new, 22))
+    aws.throttle("AuthorizeSecurityGroupIngress", times=1)
+
+    assert (tool.delete(old, "--replace-with", new).code, tool.restore(old).code) == (0, 0)
+    assert new in [rule.permission.peer for rule in net.rules_of(db)]
 
 
 def test_a_holder_protected_just_before_its_edit_is_not_edited(aws, net, tool):
