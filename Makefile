@@ -32,8 +32,10 @@ proofs: $(VENV)/.dev
 soak: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto tests/proofs/test_properties.py --hypothesis-profile soak
 
+# Each tool is installed as a user would, in an environment of its own.
 bench: $(VENV)/.dev .venv-custodian
-	$(BIN)/python -m compileall -q sg_unblocker  # as an install would
+	$(PYTHON) -m venv .venv-bench
+	rm -rf build && .venv-bench/bin/pip install --quiet --constraint constraints.txt .
 	$(BIN)/python -m bench $(ONLY)
 
 .venv-custodian:

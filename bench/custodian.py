@@ -1,13 +1,14 @@
 """Side by side with Cloud Custodian, which `make bench` installs in an environment of its own."""
 
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import median
 
 import yaml
 
 from bench.estates import estate, ring
 from bench.harness import Bench, Timing, bench, check
+from sg_unblocker.sandbox import Network
 
 CUSTODIAN = str(Path(".venv-custodian/bin/custodian").absolute())
 REGIONS = (
@@ -23,22 +24,38 @@ def _custodian(b: Bench, policies: list[dict[str, object]], *options: str) -> Ti
     return b.time([CUSTODIAN, "run", "-s", "out", "--cache-period", "0", *options, "c7n.yml"])
 
 
+def _median(runs: Sequence[Timing], label: str) -> Timing:
+    print(f"{label}:", *(f"{run.seconds:.2f}" for run in runs))
+    return sorted(runs, key=lambda run: run.seconds)[REPEATS // 2].show("  the median")
+
+
 def teardown() -> None:
-    timings, endings = {}, {}
-    for tool in ("sg-unblocker", "custodian"):
-        with bench() as b:
-            net = b.aws.network()
-            groups, enis = ring(net, 100)
-            if tool == "custodian":
-                # It cannot create the group that takes their place, so it is given one for free.
-                timing = _custodian(b, _teardown_policies(net.group("empty", egress=False)))
-            else:
-                timing = b.ours("delete", "--yes", "--vpc", net.vpc_id, "--all")
-            timings[tool] = timing.show(tool)
-            (empty,) = set().union(*map(net.groups_of, enis))
-            endings[tool] = (any(map(net.exists, groups)), net.rules_of(empty), len(net.groups()))
-    check(endings["sg-unblocker"] == endings["custodian"] == (False, [], 2), str(endings))
-    print(f"{timings['custodian'].seconds / timings['sg-unblocker'].seconds:.2f}x, same end state")
+    ours, theirs = zip(
+        *((_tear_down(_ours), _tear_down(_theirs)) for _ in range(REPEATS)), strict=True
+    )
+    check(not any(run.throttled for run in ours), "we were throttled")
+    ratio = _median(theirs, "custodian").seconds / _median(ours, "sg-unblocker").seconds
+    print(f"{ratio:.2f}x, same end state")
+
+
+def _tear_down(tool: Callable[[Bench, Network], Timing]) -> Timing:
+    with bench() as b:
+        net = b.aws.network()
+        groups, enis = ring(net, 100)
+        timing = tool(b, net)
+        (empty,) = set().union(*map(net.groups_of, enis))
+        ending = (any(map(net.exists, groups)), net.rules_of(empty), len(net.groups()))
+        check(ending == (False, [], 2), str(ending))
+        return timing
+
+
+def _ours(b: Bench, net: Network) -> Timing:
+    return b.ours("delete", "--yes", "--vpc", net.vpc_id, "--all")
+
+
+def _theirs(b: Bench, net: Network) -> Timing:
+    # It cannot create the group that takes their place, so it is given one for free.
+    return _custodian(b, _teardown_policies(net.group("empty", egress=False)))
 
 
 def _teardown_policies(empty: str) -> list[dict[str, object]]:
@@ -77,9 +94,9 @@ def audit() -> None:
             options = [word for region in regions for word in ("--region", region)]
             ours = [b.ours("audit", "--format", "json") for _ in range(REPEATS)]
             theirs = [_custodian(b, [policy], *options) for _ in range(REPEATS)]
-            for tool, runs in (("sg-unblocker", ours), ("custodian", theirs)):
-                middle = sorted(runs, key=lambda run: run.seconds)[REPEATS // 2]
-                middle.show(f"{tool}, {len(regions)} region(s)")
+            label = f"{len(regions)} region(s)"
+            ratio = _median(theirs, f"custodian, {label}").seconds
+            ratio /= _median(ours, f"sg-unblocker, {label}").seconds
 
             rows = json.loads(ours[0].output)["groups"]
             unused = {row["id"] for row in rows if row["verdict"] == "unused"}
@@ -90,5 +107,4 @@ def audit() -> None:
                 g["GroupId"] for groups in listed for g in groups if g["GroupName"] != "default"
             }
             check(bool(unused) and unused == found, f"they differ on {unused ^ found}")
-            ratio = median(run.seconds for run in theirs) / median(run.seconds for run in ours)
             print(f"{ratio:.2f}x, the same {len(unused)} unused groups")

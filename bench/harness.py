@@ -15,7 +15,7 @@ import yaml
 from sg_unblocker.sandbox import Sandbox
 
 LATENCY = 0.1
-COMMAND = str(Path(sys.executable).with_name("sg-unblocker"))
+COMMAND = str(Path(".venv-bench/bin/sg-unblocker").absolute())
 
 # A child's peak memory starts at its parent's, so a small process starts it and reports on it.
 _MEASURE = """

@@ -47,12 +47,15 @@ class Bucket:
         if delay > 0:
             self._clock.sleep(delay)
 
-    def answered(self) -> None:
-        """AWS starts to refill when a burst arrives, which only its first answer proves."""
+    def answered(self, fastest: float) -> None:
+        """AWS starts to refill when a burst arrives, which only its first answer proves.
+
+        Later calls have to travel too, so only the time beyond the `fastest` round trip counts.
+        """
         with self._lock:
             if self._burst_began is not None:
-                flight = min(self._clock.now() - self._burst_began, LONGEST_FLIGHT)
-                self._tokens -= flight * self._rate
+                delay = self._clock.now() - self._burst_began - fastest
+                self._tokens -= min(max(delay, 0.0), LONGEST_FLIGHT) * self._rate
                 self._burst_began = None
 
 
@@ -62,6 +65,11 @@ class Limiter:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._buckets: dict[str, Bucket] = {}
+        self._fastest: dict[str, float] = {}  # By service.
+
+    def answered(self, service: str, operation: str, took: float) -> None:
+        self.bucket(service, operation).answered(self._fastest.get(service, 0.0))
+        self._fastest[service] = min(took, self._fastest.get(service, took))
 
     def bucket(self, service: str, operation: str) -> Bucket:
         name = f"{service}:{operation}"

@@ -1,5 +1,6 @@
 """botocore's service models. Loading them is much of a short command's time."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,9 +15,15 @@ INSTANCE_FIELDS = ("InstanceId", "State", "Tags")
 
 @cache
 def model_loader(data_path: str | None) -> Loader:
-    loader = create_loader(data_path)
-    loader.file_loader = _ModelReader()
-    return loader
+    paths = create_loader(data_path).search_paths
+    return _ModelLoader(paths, _ModelReader(), include_default_search_paths=False)
+
+
+class _ModelLoader(Loader):
+    def list_available_services(self, type_name: str) -> list[str]:
+        """botocore's own checks thousands of files, once for each type of model."""
+        folders = filter(os.path.isdir, self.search_paths)
+        return sorted({name for folder in folders for name in os.listdir(folder)})  # noqa: PTH208
 
 
 class _ModelReader(JSONFileLoader):

@@ -129,12 +129,14 @@ class Aws:
     def acting_in(self, target: Target, service: str, operation: str) -> Iterator[Any]:
         """A client that acts in the target, within this block and on this thread only."""
         with translated(service, operation):
-            token = _acting_as.set(self._credentials(target.account))
+            credentials = self._credentials(target.account)
+            client = self._client(service, target.region, home=False)
+            token, began = _acting_as.set(credentials), self.clock.now()
             try:
-                yield self._client(service, target.region, home=False)
+                yield client
             finally:
                 _acting_as.reset(token)
-                self.bucket(target, service, operation).answered()
+                self._limiter(target).answered(service, operation, self.clock.now() - began)
 
     def warm_up(self, services: Iterable[str]) -> None:
         """Makes EC2's client while STS says who we are, and the others' in the background."""
@@ -146,21 +148,16 @@ class Aws:
                 for service in services:
                     self._client(service, region, home=False)
 
-        def prepare_ec2() -> None:
-            make_clients("ec2")
-            # Thousands of file checks: later, each would wait its turn behind the busy thread.
-            self._home.get_component("data_loader").list_available_services("paginators-1")
-
         with translated("sts", "GetCallerIdentity"):
             self.home_client("sts")
-        first = threading.Thread(target=prepare_ec2, daemon=True)
+        first = threading.Thread(target=make_clients, args=("ec2",), daemon=True)
         first.start()
         _ = self.principal  # On this thread, where Ctrl-C and an MFA prompt work.
         first.join()
         threading.Thread(target=make_clients, args=tuple(services), daemon=True).start()
 
     def bucket(self, target: Target, service: str, operation: str) -> Bucket:
-        return self._limiters.setdefault(target, Limiter(self.clock)).bucket(service, operation)
+        return self._limiter(target).bucket(service, operation)
 
     def offers(self, service: str, region: str) -> bool:
         """False if botocore knows the region, and lists the service in others but not there."""
@@ -172,6 +169,9 @@ class Aws:
             listed = self._home.get_available_regions(service, partition)
             known = self._home.get_available_regions("ec2", partition)
         return region in listed or not listed or region not in known
+
+    def _limiter(self, target: Target) -> Limiter:
+        return self._limiters.setdefault(target, Limiter(self.clock))
 
     def _client(self, service: str, region: str, *, home: bool) -> Any:
         key = (home, service, region)

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.daemon.service import SIGNAL_LAG, SWEEP_THREADS, Daemon
 from sg_unblocker.daemon.station import Station
 from sg_unblocker.daemon.visits import Visitor
@@ -39,7 +38,7 @@ def run_once(daemon: Daemon) -> Round:
             pass
     job_ids = (job_id for sweep in sweeps for job_id in sorted(sweep.result()))
     return Round(
-        jobs=list(filter(None, in_parallel(engine.store.job, job_ids))),
+        jobs=engine.store.by_id(job_ids),
         floods=[station.visitor.flood for station in stations if station.visitor.flood],
         complete=not (daemon.herald.anything_failed or engine.stopping.is_set()),
     )

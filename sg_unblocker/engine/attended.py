@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.engine import admission, restore
 from sg_unblocker.engine.advance import intent_of
@@ -147,8 +146,7 @@ def see_through(
 
 
 def reloaded(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
-    tracked = {job.id: job for job in engine.store.tracked(jobs[0].target)}
-    return in_parallel(lambda job: tracked.get(job.id) or engine.store.job(job.id) or job, jobs)
+    return engine.store.by_id(job.id for job in jobs)
 
 
 @contextmanager

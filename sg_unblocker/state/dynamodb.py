@@ -116,9 +116,9 @@ class DynamoStore:
                     changes |= _pointers(job)
                 self._table.transact(changes)
 
-    def job(self, job_id: str) -> Job | None:
+    def by_id(self, job_ids: Iterable[str]) -> list[Job]:
         with self._table.translated():
-            return next(iter(self._jobs([job_id])), None)
+            return self._jobs(job_ids)
 
     def tracked(self, target: Target) -> list[Job]:
         with self._table.translated():

@@ -28,8 +28,9 @@ class SqliteStore:
                 "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_job_row, jobs)
             )
 
-    def job(self, job_id: str) -> Job | None:
-        return next(iter(self._select(Job, "jobs WHERE id = ?", job_id)), None)
+    def by_id(self, job_ids: Iterable[str]) -> list[Job]:
+        rows = "jobs JOIN (SELECT key, value FROM json_each(?)) ON id = value ORDER BY key"
+        return self._select(Job, rows, json.dumps(list(job_ids)))
 
     def tracked(self, target: Target) -> list[Job]:
         rows = "jobs WHERE account = ? AND region = ? AND tracked ORDER BY id"

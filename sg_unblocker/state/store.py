@@ -15,7 +15,8 @@ class Store(Protocol):
     def save(self, *jobs: Job) -> None:
         """Adds or replaces jobs."""
 
-    def job(self, job_id: str) -> Job | None: ...
+    def by_id(self, job_ids: Iterable[str]) -> list[Job]:
+        """Those that exist, in the order asked for."""
 
     def tracked(self, target: Target) -> list[Job]:
         """The target's jobs whose `tracked` is true, oldest first."""

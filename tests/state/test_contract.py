@@ -38,7 +38,7 @@ def test_everything_comes_back_as_it_went_in_after_reopening(store, reopen):
     again = reopen()
 
     assert again.id == store.id
-    assert [again.job(each.id) for each in jobs] == jobs
+    assert again.by_id(each.id for each in reversed(jobs)) == jobs[::-1]
     assert again.journals(["job-1", "job-2"]) == {"job-1": entry_per_step(), "job-2": []}
 
 
@@ -46,7 +46,7 @@ def test_a_new_store_is_empty(store):
     store.save()
     store.link({"job-1": []})
 
-    assert store.job("job-1") is None
+    assert store.by_id(["job-1"]) == []
     assert store.jobs() == store.tracked(HERE) == store.started(HERE, 0) == []
     assert store.attempts(HERE, 0) == store.edits(HERE, HOLDER.key, 0) == []
     assert store.journals([]) == {}

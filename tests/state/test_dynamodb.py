@@ -141,7 +141,7 @@ def test_a_crash_at_any_call_leaves_the_old_record_or_the_new(store, on_call, sm
             store.record(shared)
         calls_left = None
 
-        saved, journals = store.job("job-1"), store.journals(["job-0", "job-29"])
+        (saved,), journals = store.by_id(["job-1"]), store.journals(["job-0", "job-29"])
         views = (saved, store.tracked(HERE), store.started(HERE, 0))
         assert views in ((old, [old], []), (new, [], [new]))
         assert list(journals.values()) in ([[], []], [[shared], [shared]])

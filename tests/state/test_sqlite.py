@@ -144,7 +144,7 @@ def test_no_look_up_reads_a_whole_table(store):
     statements = []
     with store._file.reading() as db:
         db.set_trace_callback(statements.append)
-    store.job("job-1")
+    store.by_id(["job-1"])
     store.tracked(HERE)
     store.open_targets()
     store.jobs(group="web", limit=1)
