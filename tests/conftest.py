@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import botocore.endpoint
+import botocore.hooks
 import botocore.session
 import pytest
 from botocore.hooks import EventAliaser
@@ -47,6 +48,8 @@ def _offline_botocore():
         # And it works out the same names for its event handlers again.
         alias = cache(partial(EventAliaser._alias_event_name, EventAliaser(None)))
         patch.setattr(EventAliaser, "_alias_event_name", staticmethod(alias))
+        # And it inspects the signature of each handler again.
+        patch.setattr(botocore.hooks, "accepts_kwargs", lambda handler: True)
         yield
 
 

@@ -1,8 +1,10 @@
 """Dies before and after every write, to AWS and to the store, then runs the same command again."""
 
 import itertools
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -125,6 +127,9 @@ def test_a_real_kill_between_a_write_and_its_record_is_finished_by_the_next_proc
     victims.append(first)
     assert first.wait() == -9
     assert "pending" in [entry["status"] for job in live.jobs() for entry in job["journal"]]
+    # Spares the wait for its lease to run out, which the test of two replicas sits through.
+    with closing(sqlite3.connect(live.folder / "state.db")) as db, db:
+        db.execute("UPDATE leases SET until = 0")
 
     second = live.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
