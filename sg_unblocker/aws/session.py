@@ -1,25 +1,21 @@
-"""Credentials and clients for every account and region that one process works in."""
+"""The clients for every account and region that one process works in."""
 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, cast
 
 import botocore.session
 from botocore.config import Config
 from botocore.credentials import (
-    AssumeRoleCredentialFetcher,
-    CredentialProvider,
     CredentialResolver,
     Credentials,
-    DeferredRefreshableCredentials,
-    ReadOnlyCredentials,
 )
 from botocore.exceptions import UnknownRegionError
 
+from sg_unblocker.aws.credentials import ActingProvider, acting_as, assumed
 from sg_unblocker.aws.errors import IN_DOUBT, THROTTLED, translated
 from sg_unblocker.aws.limits import Bucket, Limiter
 from sg_unblocker.aws.models import model_loader
@@ -37,24 +33,6 @@ CLIENT_CONFIG = Config(
     max_pool_connections=128,
     user_agent_extra=USER_AGENT,
 )
-
-# No default: a call that names no account fails rather than act in the wrong one.
-_acting_as: ContextVar[Credentials] = ContextVar("acting_as")
-
-
-class _ActingCredentials(Credentials):
-    """Signs each call as the account that its thread is acting in.
-
-    A client costs about 20 ms and 1.5 MB, so accounts share one per service and region.
-    """
-
-    def get_frozen_credentials(self) -> ReadOnlyCredentials:
-        return _acting_as.get().get_frozen_credentials()
-
-
-class _ActingProvider(CredentialProvider):
-    def load(self) -> Any:
-        return _ActingCredentials("", "", method="acting")
 
 
 class Aws:
@@ -81,7 +59,7 @@ class Aws:
         for session in (self._home, self._shared):
             session.register_component("data_loader", loader)
         self._shared.register_component(
-            "credential_provider", CredentialResolver([_ActingProvider()])
+            "credential_provider", CredentialResolver([ActingProvider()])
         )
         # Nothing reads a target's timestamps, and parsing them is a tenth of a large audit.
         parsers = self._shared.get_component("response_parser_factory")
@@ -131,11 +109,11 @@ class Aws:
         with translated(service, operation):
             credentials = self._credentials(target.account)
             client = self._client(service, target.region, home=False)
-            token, began = _acting_as.set(credentials), self.clock.now()
+            token, began = acting_as.set(credentials), self.clock.now()
             try:
                 yield client
             finally:
-                _acting_as.reset(token)
+                acting_as.reset(token)
                 self._limiter(target).answered(service, operation, self.clock.now() - began)
 
     def warm_up(self, services: Iterable[str]) -> None:
@@ -193,20 +171,14 @@ class Aws:
             return own
         with self._lock:
             if account not in self._roles:
-                self._roles[account] = self._assume(account, own)
+                self._roles[account] = assumed(
+                    f"arn:{self.partition}:iam::{account}:role/{self._role_name}",
+                    own,
+                    lambda: self.home_client("sts"),
+                    RoleSessionName=USER_AGENT,
+                    ExternalId=self._external_id,
+                )
             return self._roles[account]
-
-    def _assume(self, account: str, own: Credentials) -> Credentials:
-        arguments = {"RoleSessionName": USER_AGENT}
-        if self._external_id:
-            arguments["ExternalId"] = self._external_id
-        fetcher = AssumeRoleCredentialFetcher(
-            client_creator=lambda *_args, **_kwargs: self.home_client("sts"),
-            source_credentials=own,
-            role_arn=f"arn:{self.partition}:iam::{account}:role/{self._role_name}",
-            extra_args=arguments,
-        )
-        return DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
 
     def _after_try(self, **event: Any) -> None:
         """An error tells only of a call's last try, so this keeps track of the earlier ones."""
