@@ -45,6 +45,14 @@ def _colour_terminal(monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    """A suite started in the background ignores SIGINT, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_enter_alone_means_no_and_no_color_is_obeyed(live, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     net = live.aws.network()
