@@ -49,6 +49,15 @@ def test_rules_keep_their_own_tags(aws, net, tool):
     assert actions(aws).count(AUTHORIZE) == 3
 
 
+def test_inbound_and_outbound_rules_of_one_group_never_share_a_call(aws, net, tool, web):
+    for port in PORTS[:3]:
+        net.allow(net.default_group, web, port, egress=True)
+
+    assert tool.delete(web).code == 0
+    assert not net.exists(web)
+    assert (actions(aws).count(REVOKE), actions(aws).count("RevokeSecurityGroupEgress")) == (2, 1)
+
+
 def test_a_rule_that_is_there_already_does_not_keep_the_others_out(aws, net, tool, web):
     successor = net.group("successor")
     after(aws, "CreateTags", lambda: net.allow(net.default_group, successor, PORTS[3]))

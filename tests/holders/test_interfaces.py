@@ -2,6 +2,7 @@
 
 import pytest
 
+from sg_unblocker.aws import ec2
 from sg_unblocker.holders.services import interfaces
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model.holder import HolderState
@@ -137,3 +138,12 @@ def test_calls_grow_with_pages_and_not_with_instances(aws, net, look, web, monke
 
     assert len(look.holders(web)) == 210
     assert len([call for call in aws.calls if call.service == "ec2"]) == 2
+
+
+def test_more_groups_than_a_filter_takes_give_only_their_own_enis(net, look, monkeypatch):
+    monkeypatch.setattr(ec2, "MAX_FILTER_VALUES", 2)
+    groups = [net.group(f"g{number}") for number in range(3)]
+    member = net.eni(groups)
+    net.eni([net.group("bystander")])
+
+    assert [eni.id for eni in ec2.enis(look.reader, groups)] == [member]
