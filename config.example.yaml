@@ -31,7 +31,8 @@ triggers:
   # A tool keeps failing to delete a group that is in use.
   stalled:
     enabled: true
-    queue_url: null  # an SQS queue fed by EventBridge; without it, CloudTrail is polled
+    # An SQS queue fed by EventBridge. Without it or SG_UNBLOCKER_QUEUE_URL, CloudTrail is polled.
+    queue_url: null
     callers: [terraform, pulumi, cloudformation]  # OpenTofu counts as terraform
     principals: []  # such as "arn:aws:iam::*:role/terraform-*"; if set, the caller must match
     min_attempts: 2
@@ -63,8 +64,8 @@ policy:
 # Name at most one. With neither, a SQLite file in the user's state folder is used.
 state:
   sqlite: null  # a path, relative to this file
-  dynamodb_table: null  # for replicas
+  dynamodb_table: null  # for replicas; or SG_UNBLOCKER_DYNAMODB_TABLE
 
 notify:
-  sns_topic: null  # an ARN
+  sns_topic: null  # an ARN; or SG_UNBLOCKER_SNS_TOPIC
   webhook_url: null  # Slack-compatible; SG_UNBLOCKER_WEBHOOK_URL keeps it out of this file

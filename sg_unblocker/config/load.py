@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,27 @@ from sg_unblocker.config.schema import Config
 from sg_unblocker.config.values import did_you_mean
 from sg_unblocker.model.errors import UsageError
 
+CONFIG = "SG_UNBLOCKER_CONFIG"
 LISTEN = "SG_UNBLOCKER_LISTEN"
 WEBHOOK_URL = "SG_UNBLOCKER_WEBHOOK_URL"
+
+# The key that each variable sets.
+VARIABLES = {
+    LISTEN: ("daemon", "listen"),
+    WEBHOOK_URL: ("notify", "webhook_url"),
+    "SG_UNBLOCKER_DYNAMODB_TABLE": ("state", "dynamodb_table"),
+    "SG_UNBLOCKER_QUEUE_URL": ("triggers", "stalled", "queue_url"),
+    "SG_UNBLOCKER_SNS_TOPIC": ("notify", "sns_topic"),
+}
+# The other variables must agree with the file. If either side won, the daemon and the person who
+# runs `restore` could use two journals, or notices could go to a topic that nobody reads.
+_FILE_WINS = (LISTEN, WEBHOOK_URL)
+
+# A template that left one of these sections blank would let more groups be deleted.
+_NEVER_BLANK = (("policy",), ("policy", "include"), ("policy", "protect"))
+
+_NO_VALUE = "has no value; give it one, or remove it"
+_EMPTY_VARIABLE = "is set but empty; give it a value, or unset it"
 
 MAX_LISTED = 100
 
@@ -32,49 +52,104 @@ _EXPECTED = {
 
 def load_config(path: Path | None) -> Config:
     """Without a path: the defaults, and what the environment sets."""
+    _refuse_empty_name(path)
     try:
-        document = Document(_read(path) if path else b"")
+        document = _read(path) if path else Document(b"{}")
     except Unreadable as error:
         raise _refusal(path, [error.problem]) from None
-    data = {} if document.data is None else document.data
-    variables = _add_environment(data)
-    problems = document.problems
+    problems = [*document.problems, *_blank_sections(document)]
+    variables, bad_variables = _add_environment(document)
+    problems += bad_variables
     try:
-        config = Config.model_validate(data, context=path.absolute().parent if path else None)
+        folder = path.absolute().parent if path else None
+        config = Config.model_validate(document.data, context=folder)
     except ValidationError as invalid:
-        for detail in invalid.errors():
-            key = tuple(part for part in detail["loc"] if part != "[key]")
-            if key in variables:
-                problems.append(Problem(_explain(detail), variable=variables[key]))
-            else:
-                problems.append(Problem(_explain(detail), key, document.line(key)))
+        problems += (_locate(detail, document, variables) for detail in invalid.errors())
     if problems:
         raise _refusal(path, problems)
     return config
 
 
-def _read(path: Path) -> bytes:
+def _refuse_empty_name(path: Path | None) -> None:
+    """An unset shell variable leaves an empty name, and the defaults would drop policy.protect."""
+    # The option parser reads an empty variable as an absent one, and an empty option as ".".
+    if path is None and os.environ.get(CONFIG) == "":
+        raise UsageError(f"{CONFIG}: {_EMPTY_VARIABLE}")
+    if path is not None and str(path).strip() in ("", "."):
+        raise UsageError(f"--config or {CONFIG} has an empty file name; name the policy file")
+
+
+def _read(path: Path) -> Document:
     try:
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            document = Document(file.read(MAX_BYTES + 1))
     except OSError as error:
         raise Unreadable(f"cannot be read: {error.strerror}") from None
+    # That includes `null` and `{}`, which jq, yq and Helm print for what they could not find.
+    if not document.data:
+        raise Unreadable(
+            "is empty: it sets no key, as after a failed export; "
+            f"to use the defaults, leave out --config and {CONFIG}"
+        )
+    return document
 
 
-def _add_environment(data: Any) -> dict[KeyPath, str]:
-    """Fills in the keys that the file leaves to the environment, and says which."""
+def _blank_sections(document: Document) -> Iterator[Problem]:
+    for key in _NEVER_BLANK:
+        section = document.data
+        for name in key:
+            section = section.get(name, {}) if isinstance(section, dict) else {}
+        if section is None:
+            yield Problem(_NO_VALUE, key, document.line(key))
+
+
+def _add_environment(document: Document) -> tuple[dict[KeyPath, str], list[Problem]]:
+    """Fills in the keys that the file leaves to the environment.
+
+    Returns the variable that filled each key, and what is wrong with the others.
+    """
     used: dict[KeyPath, str] = {}
-    for variable, name, key in (LISTEN, "daemon", "listen"), (WEBHOOK_URL, "notify", "webhook_url"):
-        if not (value := os.environ.get(variable)) or not isinstance(data, dict):
+    problems = []
+    for variable, key in VARIABLES.items():
+        if variable not in os.environ or (section := _section_of(key, document.data)) is None:
             continue
-        section = {} if data.get(name) is None else data[name]
-        if not isinstance(section, dict):
+        value, written = os.environ[variable].strip(), section.get(key[-1])
+        # A null `listen` turns the server off. Any other null is only the default.
+        in_file = written is not None or (variable == LISTEN and key[-1] in section)
+        if in_file and variable in _FILE_WINS:
             continue
-        # A null `listen` turns the server off; a null `webhook_url` is only the default.
-        if key not in section or (variable == WEBHOOK_URL and section[key] is None):
-            data[name] = {**section, key: value}
-            used[name, key] = variable
-    return used
+        if not value:
+            problems.append(Problem(_EMPTY_VARIABLE, variable=variable))
+        elif not in_file:
+            section[key[-1]] = value
+            used[key] = variable
+        elif str(written).strip() != value:
+            message = f"differs from {variable}; remove one of the two, or make them the same"
+            problems.append(Problem(message, key, document.line(key)))
+    return used, problems
+
+
+def _section_of(key: KeyPath, data: Any) -> dict[str | int, Any] | None:
+    """Adds the sections above the key that the file lacks. None if one of them is malformed."""
+    for name in key[:-1]:
+        if not isinstance(data, dict):
+            return None
+        if data.get(name) is None:
+            data[name] = {}
+        data = data[name]
+    return data if isinstance(data, dict) else None
+
+
+def _locate(detail: ErrorDetails, document: Document, variables: dict[KeyPath, str]) -> Problem:
+    key = tuple(part for part in detail["loc"] if part != "[key]")
+    message = _explain(detail)
+    if key in variables:
+        return Problem(message, variable=variables[key])
+    # The file alone does not explain "names two stores" when a variable names the second.
+    for filled, variable in variables.items():
+        if filled[:-1] == key:
+            message += f" ({variable} sets {filled[-1]})"
+    return Problem(message, key, document.line(key))
 
 
 def _explain(detail: ErrorDetails) -> str:
@@ -83,7 +158,7 @@ def _explain(detail: ErrorDetails) -> str:
     if detail["type"] == "value_error":
         return str(detail["ctx"]["error"])
     if detail["input"] is None:
-        return "has no value; give it one, or remove it"
+        return _NO_VALUE
     plain = detail["msg"].replace("Input should", "must")
     return _EXPECTED.get(detail["type"].split("_")[0], plain)
 

@@ -172,4 +172,4 @@ def test_no_error_shows_the_webhook(refusal, source):
 def test_a_bad_variable_is_named(refusal, monkeypatch):
     monkeypatch.setenv("SG_UNBLOCKER_WEBHOOK_URL", "s3cret")
 
-    assert refusal("") == "SG_UNBLOCKER_WEBHOOK_URL: is not an https or http URL"
+    assert refusal("daemon:") == "SG_UNBLOCKER_WEBHOOK_URL: is not an https or http URL"

@@ -41,8 +41,8 @@ def test_a_file_means_the_same_however_it_is_saved(load, source):
     assert load(source) == Config.model_validate(MEANING)
 
 
-@pytest.mark.parametrize("source", ["", "# nothing\n", "---\n", "daemon:\npolicy:\n  limits:\n"])
-def test_an_empty_file_or_section_means_the_defaults(load, source):
+@pytest.mark.parametrize("source", ["daemon:\npolicy:\n  limits:\n", "policy: {protect: {}}"])
+def test_an_empty_section_means_the_defaults(load, source):
     assert load(source) == load_config(None) == Config()
 
 

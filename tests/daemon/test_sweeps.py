@@ -36,8 +36,8 @@ def test_a_dry_run_writes_nothing_and_announces_once(aws, net, tool, how):
     assert not aws.writes
 
 
-def test_an_empty_policy_file_only_reports(aws, net, tool):
-    tool.config.write_text("")
+def test_the_default_policy_only_reports(aws, net, tool):
+    tool.config.write_text("daemon: {}")
     net.group("web", DELETE)
 
     assert tool.sweep().events("dry-run")
