@@ -35,6 +35,14 @@ Parameters:
     Description: The ops account's bus. Leave it empty if the daemon polls CloudTrail.
     Default: ""
     AllowedPattern: '^(arn:aws[a-z-]*:events:[a-z0-9-]+:\d{12}:event-bus/[\w./-]+)?$'
+  PermissionsBoundaryName:
+    Type: String
+    Description: >-
+      Optional. The name, or path/name, of a managed policy that each account has. It becomes the
+      permissions boundary of every role that this template makes.
+    Default: ""
+    AllowedPattern: '^(([\w+=,.@-]+/)*[\w+=,.@-]{1,128})?$'
+    ConstraintDescription: must be a policy's name or path/name, not its ARN, which differs in each account
 
 Conditions:
   MakesRole: !Equals [!Ref RoleRegion, !Ref "AWS::Region"]
@@ -42,6 +50,7 @@ Conditions:
   AllHolders: !Equals [!Ref Access, all-holders]
   HasOperator: !Not [!Equals [!Ref OperatorRoleArn, ""]]
   HasExternalId: !Not [!Equals [!Ref ExternalId, ""]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryName, ""]]
   Forwards: !Not [!Equals [!Ref EventBusArn, ""]]
 
 Resources:
@@ -50,6 +59,10 @@ Resources:
     Condition: MakesRole
     Properties:
       RoleName: !Ref RoleName
+      PermissionsBoundary: !If
+        - HasBoundary
+        - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}
+        - !Ref AWS::NoValue
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -240,6 +253,10 @@ Resources:
     Type: AWS::IAM::Role
     Condition: Forwards
     Properties:
+      PermissionsBoundary: !If
+        - HasBoundary
+        - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}
+        - !Ref AWS::NoValue
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -9,10 +9,16 @@ DEPLOY = ROOT / "deploy"
 
 
 class _CloudFormation(yaml.SafeLoader):
-    """Leaves `!Ref` and its like as text."""
+    """Reads `!Ref Name` as {"!Ref": "Name"}, and the other functions likewise."""
 
 
-_CloudFormation.add_multi_constructor("!", lambda _loader, tag, _node: f"!{tag}")
+def _function(loader, name, node):
+    if isinstance(node, yaml.SequenceNode):
+        return {f"!{name}": loader.construct_sequence(node, deep=True)}
+    return {f"!{name}": loader.construct_scalar(node)}
+
+
+_CloudFormation.add_multi_constructor("!", _function)
 
 
 def stackset():

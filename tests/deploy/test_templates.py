@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from fnmatch import fnmatchcase
 
@@ -95,6 +96,38 @@ def test_each_step_of_the_member_roles_access_equals_iam_policy(tool):
     assert steps[0] | steps[1] == printed()
     tool.policy(daemon={"holders": "all"})
     assert steps[0] | steps[1] | steps[2] == printed()
+
+
+def test_every_role_in_the_stackset_takes_the_boundary_from_its_own_account():
+    template = stackset()
+    arn = "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${PermissionsBoundaryName}"
+    roles = [each for each in template["Resources"].values() if each["Type"] == "AWS::IAM::Role"]
+
+    assert len(roles) == 2
+    for role in roles:
+        assert role["Properties"]["PermissionsBoundary"] == {
+            "!If": ["HasBoundary", {"!Sub": arn}, {"!Ref": "AWS::NoValue"}]
+        }
+    assert template["Parameters"]["PermissionsBoundaryName"]["Default"] == ""
+    assert template["Conditions"]["HasBoundary"] == {
+        "!Not": [{"!Equals": [{"!Ref": "PermissionsBoundaryName"}, ""]}]
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "allowed"),
+    [
+        ("", True),
+        ("boundary", True),
+        ("platform/roles/Boundary_v2", True),
+        ("/boundary", False),
+        ("arn:aws:iam::111122223333:policy/boundary", False),
+    ],
+)
+def test_the_stackset_takes_a_boundarys_name_and_not_one_accounts_arn(name, allowed):
+    pattern = stackset()["Parameters"]["PermissionsBoundaryName"]["AllowedPattern"]
+
+    assert bool(re.fullmatch(pattern, name)) == allowed
 
 
 @pytest.mark.parametrize(
