@@ -17,15 +17,17 @@ locals {
   partition = data.aws_partition.this.partition
   region    = data.aws_region.this.region
 
-  # The user's policy file, with what this module makes filled in.
-  given = yamldecode(var.policy)
-  policy = yamlencode(merge(local.given, {
-    state  = { dynamodb_table = aws_dynamodb_table.store.name }
-    notify = merge(try(local.given.notify, {}), { sns_topic = aws_sns_topic.notices.arn })
-    triggers = merge(try(local.given.triggers, {}), {
-      stalled = merge(try(local.given.triggers.stalled, {}), { queue_url = aws_sqs_queue.events.url })
-    })
-  }))
+  # Only for looking things up. Never encode it again: yamldecode turns the tag values `yes` and
+  # `1.10` into true and 1.1, and a protect rule with those would match nothing.
+  decoded_policy = yamldecode(var.policy)
+
+  # What this module makes reaches the daemon beside the policy, so that its text stays untouched.
+  environment = {
+    AWS_REGION                  = local.region
+    SG_UNBLOCKER_DYNAMODB_TABLE = aws_dynamodb_table.store.name
+    SG_UNBLOCKER_QUEUE_URL      = aws_sqs_queue.events.url
+    SG_UNBLOCKER_SNS_TOPIC      = aws_sns_topic.notices.arn
+  }
 }
 
 # The journal in it is the only way to undo a job.
@@ -54,7 +56,7 @@ resource "aws_dynamodb_table" "store" {
 
   lifecycle {
     precondition {
-      condition     = coalesce(try(local.given.state.dynamodb_table, null), var.name) == var.name
+      condition     = coalesce(try(local.decoded_policy.state.dynamodb_table, null), var.name) == var.name
       error_message = "The policy names another table than the one that this module makes."
     }
   }

@@ -19,6 +19,11 @@ output "alarms_topic_arn" {
 }
 
 output "policy" {
-  description = "The policy file that the daemon runs. With it, the CLI uses the same store."
-  value       = local.policy
+  description = "The policy file that the daemon runs, as it was given."
+  value       = var.policy
+}
+
+output "environment" {
+  description = "The variables that name the daemon's table, queue and topic. With them, the CLI uses the same store."
+  value       = local.environment
 }

@@ -8,7 +8,7 @@ locals {
     "all-holders"     = ["read", "write", "more"]
   }[var.own_account_access]
 
-  member_role = try(local.given.targets.role_name, "sg-unblocker")
+  member_role = try(local.decoded_policy.targets.role_name, "sg-unblocker")
   resources = {
     EnterAccounts = ["arn:${local.partition}:iam::*:role/${local.member_role}"]
     Store         = [aws_dynamodb_table.store.arn]
@@ -28,8 +28,9 @@ locals {
 }
 
 resource "aws_iam_role" "daemon" {
-  name               = "${var.name}-daemon"
-  assume_role_policy = local.trust_ecs
+  name                 = "${var.name}-daemon"
+  assume_role_policy   = local.trust_ecs
+  permissions_boundary = var.permissions_boundary_arn
 }
 
 resource "aws_iam_role_policy" "ops" {
@@ -59,8 +60,9 @@ resource "aws_iam_role_policy" "own_account" {
 
 # ECS's own role: it pulls the image, ships the logs and fetches the secret.
 resource "aws_iam_role" "execution" {
-  name               = "${var.name}-execution"
-  assume_role_policy = local.trust_ecs
+  name                 = "${var.name}-execution"
+  assume_role_policy   = local.trust_ecs
+  permissions_boundary = var.permissions_boundary_arn
 }
 
 resource "aws_iam_role_policy" "execution" {

@@ -1,9 +1,11 @@
 locals {
   secrets = compact([var.webhook_secret_arn])
 
-  # The root is read-only, so the policy file arrives on stdin. The shell expands the variable
-  # once and never reads its text as commands; exec leaves the daemon to receive SIGTERM.
-  start = "exec sg-unblocker \"$@\" <<END\n$POLICY\nEND\n"
+  # The root is read-only, so the policy file arrives on stdin. printf adds nothing to the text and
+  # never reads it as commands; exec leaves the daemon to receive SIGTERM.
+  start = "exec sg-unblocker \"$@\" < <(printf %s \"$POLICY\")"
+
+  task_environment = merge(local.environment, { POLICY = var.policy, SG_UNBLOCKER_CONFIG = "/dev/stdin" })
 }
 
 resource "aws_ecs_cluster" "this" {
@@ -28,19 +30,15 @@ resource "aws_ecs_task_definition" "this" {
     name                   = "sg-unblocker"
     image                  = var.image
     essential              = true
-    entryPoint             = ["/bin/sh", "-c", local.start, "sh"]
+    entryPoint             = ["/bin/bash", "-c", local.start, "bash"]
     command                = ["run"]
     user                   = "10001:10001"
     readonlyRootFilesystem = true
     linuxParameters        = { capabilities = { drop = ["ALL"] }, initProcessEnabled = true }
     stopTimeout            = 120
     portMappings           = [{ containerPort = 8080 }]
-    environment = [
-      { name = "AWS_REGION", value = local.region },
-      { name = "POLICY", value = local.policy },
-      { name = "SG_UNBLOCKER_CONFIG", value = "/dev/stdin" },
-    ]
-    secrets = [for arn in local.secrets : { name = "SG_UNBLOCKER_WEBHOOK_URL", valueFrom = arn }]
+    environment            = [for name, value in local.task_environment : { name = name, value = value }]
+    secrets                = [for arn in local.secrets : { name = "SG_UNBLOCKER_WEBHOOK_URL", valueFrom = arn }]
     # ECS ignores the image's own health check.
     healthCheck = {
       command     = ["CMD", "python3", "-c", "from urllib.request import urlopen; urlopen('http://127.0.0.1:8080/healthz', timeout=5)"]

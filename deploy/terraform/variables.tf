@@ -4,13 +4,18 @@ variable "image" {
 }
 
 variable "policy" {
-  description = "The policy file's text. The module fills in the table, the queue and the topic."
+  description = "The policy file's text, which the daemon gets unchanged. The module brings the table, the queue and the topic."
   type        = string
-  default     = "{}"
+  default     = "daemon: {dry_run: true}\n"
 
   validation {
-    condition     = can(keys(yamldecode(var.policy)))
-    error_message = "The policy must be YAML with at least one section, or {}."
+    condition     = try(length(keys(yamldecode(var.policy))) > 0, false)
+    error_message = "The policy is empty, or is not one YAML document of key: value pairs. Pass file(\"policy.yaml\"), or leave it out for a dry run with the defaults."
+  }
+  validation {
+    # The daemon reads `007` as that text, but the IAM policy here would name the role `7`.
+    condition     = try(yamldecode(var.policy).targets.role_name == tostring(yamldecode(var.policy).targets.role_name), true)
+    error_message = "Put targets.role_name in quotes: Terraform reads this one as a number or a boolean."
   }
   validation {
     condition = alltrue([
@@ -54,6 +59,17 @@ variable "own_account_access" {
   validation {
     condition     = contains(["read-only", "default-holders", "all-holders"], var.own_account_access)
     error_message = "Use read-only, default-holders or all-holders."
+  }
+}
+
+variable "permissions_boundary_arn" {
+  description = "A managed policy to set as the permissions boundary of every role that the module makes."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.permissions_boundary_arn == null || can(regex("^arn:aws[a-z-]*:iam::([0-9]{12}|aws):policy/\\S+$", var.permissions_boundary_arn))
+    error_message = "A permissions boundary is a policy's ARN, such as arn:aws:iam::111111111111:policy/boundary. Leave it out for none."
   }
 }
 

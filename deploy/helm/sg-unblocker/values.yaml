@@ -5,8 +5,13 @@ region: ""
 # The daemon's role, for IRSA. Leave it empty with EKS Pod Identity.
 roleArn: ""
 
-# The policy file. Acting, or a second replica, needs state.dynamodb_table. Quote account ids.
-policy: {}
+# The policy file's text, which the daemon gets unchanged: --set-file policy=policy.yaml
+policy: |
+  daemon: {dry_run: true}
+# Name these three here or in the policy. Acting, or a second replica, needs the table.
+dynamodbTable: ""
+queueUrl: ""
+snsTopic: ""
 # The name of a Secret whose key `url` is the webhook's URL.
 webhookSecret: ""
 

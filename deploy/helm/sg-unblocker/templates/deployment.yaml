@@ -15,7 +15,7 @@ spec:
         app.kubernetes.io/instance: {{ .Release.Name }}
       annotations:
         # The daemon reads its policy once, so a change must replace the pods.
-        checksum/policy: {{ toYaml .Values.policy | sha256sum | quote }}
+        checksum/policy: {{ toString .Values.policy | sha256sum | quote }}
         {{- range $key, $value := .Values.podAnnotations }}
         {{ $key }}: {{ quote $value }}
         {{- end }}
@@ -37,6 +37,15 @@ spec:
           env:
             - {name: AWS_REGION, value: {{ required "set region" .Values.region | quote }}}
             - {name: SG_UNBLOCKER_CONFIG, value: /etc/sg-unblocker/policy.yaml}
+            {{- with .Values.dynamodbTable }}
+            - {name: SG_UNBLOCKER_DYNAMODB_TABLE, value: {{ quote . }}}
+            {{- end }}
+            {{- with .Values.queueUrl }}
+            - {name: SG_UNBLOCKER_QUEUE_URL, value: {{ quote . }}}
+            {{- end }}
+            {{- with .Values.snsTopic }}
+            - {name: SG_UNBLOCKER_SNS_TOPIC, value: {{ quote . }}}
+            {{- end }}
             {{- with .Values.webhookSecret }}
             - name: SG_UNBLOCKER_WEBHOOK_URL
               valueFrom:
