@@ -9,7 +9,7 @@ from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import configured
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
-from sg_unblocker.model.errors import UsageError
+from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.report.plan_check import findings_json, findings_text
 from sg_unblocker.tfplan.change import Change
 from sg_unblocker.tfplan.check import check
@@ -31,6 +31,8 @@ def check_plan_file(where: Where, file: str, format: str) -> Exit:
 
 def _read(file: str) -> list[Change]:
     name = "stdin" if file == "-" else file
+    if file == "-" and sys.stdin is None:
+        raise UsageError("stdin is closed; pipe the plan in, or name its file")
     try:
         with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
             return read_plan(stream)
@@ -38,3 +40,7 @@ def _read(file: str) -> list[Change]:
         raise UsageError(f"{name}: {error.strerror}") from None
     except UsageError as error:
         raise UsageError(f"{name}: {error}") from None
+    except MemoryError:
+        pass
+    # Outside the handler, where the half-parsed plan has been freed.
+    raise UnblockerError(f"{name}: out of memory while reading it; allow more, or plan in parts")

@@ -2,34 +2,45 @@
 
 import json
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, FailFast, ValidationError
 
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.tfplan.change import Change
 
 # Parsing takes several times the file's size in memory.
 MAX_BYTES = 256 * 2**20
+# Each object or list takes some 64 bytes in memory, even if it takes two in the file. A real plan
+# has about one for every 40 bytes, so it reaches the limit on size first.
+MAX_OBJECTS = 2**24
 
 SHOW = "`terraform show -json tfplan > plan.json` (or `tofu show -json`)"
 PLAN_AND_SHOW = f"run `terraform plan -out=tfplan`, then {SHOW}"
+
+T = TypeVar("T")
+# Otherwise pydantic keeps an error for each of a damaged file's millions of entries.
+_List = Annotated[list[T], FailFast()]
 
 
 class _Stored(BaseModel):
     address: str
     deposed_key: str = ""
-    depends_on: frozenset[str] = frozenset()
+    depends_on: Annotated[frozenset[str], FailFast()] = frozenset()
 
 
 class _Module(BaseModel):
-    resources: list[_Stored] = []
-    child_modules: list["_Module"] = []
+    resources: _List[_Stored] = []
+    child_modules: _List["_ChildModule"] = []
 
     def everything(self) -> Iterator[_Stored]:
         yield from self.resources
         for child in self.child_modules:
             yield from child.everything()
+
+
+class _ChildModule(_Module):
+    address: str
 
 
 class _StateValues(BaseModel):
@@ -41,11 +52,11 @@ class _State(BaseModel):
 
 
 class _Diff(BaseModel):
-    actions: tuple[str, ...]
+    actions: _List[str]
     before: dict[str, Any] | None = None
     after: dict[str, Any] | None = None
     after_unknown: dict[str, Any] | bool | None = None
-    replace_paths: list[list[Any]] = []
+    replace_paths: _List[list[Any]] = []
 
 
 class _Resource(BaseModel):
@@ -61,7 +72,7 @@ class _Resource(BaseModel):
 class _Plan(BaseModel):
     format_version: str
     errored: bool = False
-    resource_changes: list[_Resource] = []
+    resource_changes: _List[_Resource] = []
     prior_state: _State = _State()
 
 
@@ -84,6 +95,9 @@ def _parsed(stream: IO[bytes]) -> Any:
         raise UsageError(f"it is over the limit of {limit}; plan in parts, with -target")
     if data.startswith(b"PK\x03\x04"):
         raise UsageError(f"it is a binary plan; run {SHOW} and check that")
+    if data.count(b"{") + data.count(b"[") > MAX_OBJECTS:
+        limit = f"{MAX_OBJECTS:,} objects and lists"
+        raise UsageError(f"it is over the limit of {limit}; plan in parts, with -target")
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
@@ -131,7 +145,7 @@ def _change(resource: _Resource, depends_on: frozenset[str] | None) -> Change:
     return Change(
         address=resource.address,
         type=resource.type,
-        actions=diff.actions,
+        actions=tuple(diff.actions),
         before=diff.before or {},
         after=diff.after or {},
         unknown=diff.after_unknown if isinstance(diff.after_unknown, dict) else {},

@@ -1,6 +1,9 @@
 """Files that are not plans, and plans as other shells save them."""
 
 import json
+import resource as limits
+import subprocess
+import sys
 
 import pytest
 
@@ -100,3 +103,34 @@ def test_a_for_each_key_stays_text(tool):
 
     assert r'aws_instance.web["\x1b[2J\n::error::[bold]\ud800"]' in text
     assert found["findings"][0]["address"] == address
+
+
+def capped(path, megabytes):
+    def cap():
+        limits.setrlimit(limits.RLIMIT_AS, (megabytes * 2**20,) * 2)
+
+    command = [sys.executable, "-m", "sg_unblocker", "check-plan", path]
+    return subprocess.run(command, preexec_fn=cap, capture_output=True, text=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@pytest.mark.parametrize(
+    ("start", "millions", "cap", "code", "cause"),
+    [
+        ('"resource_changes":[', 40, 2000, 2, "objects and lists"),
+        ('"resource_changes":[', 5, 2000, 2, "resource_changes.0.address"),
+        ('"prior_state":{"values":{"root_module":{"child_modules":[', 5, 2000, 2, "address"),
+        ('"resource_changes":[', 15, 800, 1, "out of memory"),
+    ],
+)
+def test_millions_of_empty_objects_give_one_line(tmp_path, start, millions, cap, code, cause):
+    path = tmp_path / "plan.json"
+    objects = "{}," * (millions * 10**6) + "{}]" + "}" * start.count("{")
+    path.write_text('{"format_version":"1.2","errored":false,' + start + objects + "}")
+
+    result = capped(path, cap)
+    path.unlink()
+
+    assert (result.returncode, result.stdout) == (code, "")
+    [line] = result.stderr.splitlines()
+    assert cause in line
