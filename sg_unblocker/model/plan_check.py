@@ -7,6 +7,7 @@ from enum import StrEnum
 class Effect(StrEnum):
     HANGS = "hangs"
     FAILS = "fails"
+    CUTS = "cuts"  # The apply succeeds, but traffic is lost.
     REPLACES = "replaces"  # The apply succeeds, but destroys something for no reason.
     UNKNOWN = "unknown"
     NOTE = "note"
@@ -25,7 +26,7 @@ class PlanFinding:
     effect: Effect
     check: str
     address: str
-    id: str  # Of the group or the instance at that address.
+    id: str  # Of the resource at that address, or of the group that the finding is about.
     problem: str
     fix: str
     involved: tuple[Involved, ...] = ()

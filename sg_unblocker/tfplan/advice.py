@@ -2,9 +2,11 @@
 
 from enum import Enum
 
-from sg_unblocker.model.network import Target
+from sg_unblocker.model.holder import Holder
+from sg_unblocker.model.network import Rule, Target
 from sg_unblocker.model.plan_check import Effect, Involved, PlanFinding
 from sg_unblocker.tfplan.change import Change
+from sg_unblocker.tfplan.group_lists import ANOTHER_GROUP
 
 _RENAME = "give the group `name_prefix` instead of `name`, and `create_before_destroy = true`"
 _TWO_APPLIES = "keep the group for one apply that takes it off these, and remove it in the next"
@@ -28,6 +30,12 @@ class Cause(Enum):
         "destroyed-late",
         "It depends on these, so they are not destroyed until it is deleted, but they hold it:",
         "run `sg-unblocker delete {group}`, then plan again.",
+    )
+    LAST_GROUP = (
+        Effect.FAILS,
+        "last-group",
+        "It is to be deleted, but the plan gives these no other group, and they must have one:",
+        f"give each another group. {ANOTHER_GROUP}",
     )
     DEFAULT_GROUP_RULE = (
         Effect.HANGS,
@@ -68,6 +76,19 @@ class Cause(Enum):
         "Its delete waits for these, which are letting go of it already:",
         "none is needed.",
     )
+    OWNER_PRESUMED = (
+        Effect.NOTE,
+        "owner-presumed",
+        "A service made these. The plan destroys or changes something that names the group, "
+        "and they probably go with it:",
+        "if one stays behind, `sg-unblocker plan {group}` says what to do.",
+    )
+    CANARY_FUNCTION = (
+        Effect.NOTE,
+        "owner-presumed",
+        "The plan destroys a canary that names the group, but AWS may keep its function:",
+        "first apply `delete_lambda = true` on the canary, or delete the function afterwards.",
+    )
     SECONDARY_ENI = (
         Effect.NOTE,
         "secondary-eni",
@@ -85,11 +106,27 @@ class Cause(Enum):
         self.effect, self.check, self.problem, self.fix = effect, check, problem, fix
 
 
+def group_argument(group_id: str, target: Target) -> str:
+    return f"{group_id} --region {target.region} --account {target.account}"
+
+
+def describe_holder(holder: Holder) -> str:
+    """Without its name, which comes from a tag and so is one of the plan's values."""
+    of_instance = holder.kind == "network-interface" and holder.aliases
+    return f"{holder.kind} {holder.id}" + (f" of {holder.aliases[0]}" if of_instance else "")
+
+
+def describe_rule(rule: Rule) -> str:
+    if rule.id:
+        return f"rule {rule.id} in {rule.group_id}"
+    return f"an {'outbound' if rule.egress else 'inbound'} rule in {rule.group_id}"
+
+
 def finding_for(
     cause: Cause, group: Change, target: Target, involved: tuple[Involved, ...]
 ) -> PlanFinding:
     fix = cause.fix.format(
-        group=f"{group.id} --region {target.region} --account {target.account}",
+        group=group_argument(group.id, target),
         reorder=_RENAME if group.creates else _TWO_APPLIES,
     )
     return PlanFinding(

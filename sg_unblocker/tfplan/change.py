@@ -13,6 +13,9 @@ Values = Mapping[str, Any]
 GROUP = "aws_security_group"
 DEFAULT_GROUP = "aws_default_security_group"
 
+# Stands for the id of any group that the apply is yet to create.
+NEW_GROUP = "new"
+
 # Attributes that name a group without holding it. A plan keeps their old value through an update.
 READ_ONLY: Mapping[str, str] = {"aws_elb": "source_security_group_id"}
 
@@ -42,6 +45,20 @@ def group_ids(values: Values, key: str) -> set[str]:
     """Another account's group is written as `account/id`."""
     ids = (each.rpartition("/")[2] for each in texts(values, key))
     return set(filter(GROUP_ID.fullmatch, ids))
+
+
+def is_unknown(unknown: Values, key: str) -> bool:
+    """Whether an attribute, or a member of its list, is not known until the apply."""
+    value = unknown.get(key)
+    return any(value) if isinstance(value, list) else bool(value)
+
+
+def _has_unknown_groups(unknown: Values) -> bool:
+    return any(
+        ("security_group" in key and is_unknown(unknown, key))
+        or any(map(_has_unknown_groups, blocks(unknown, key)))
+        for key in unknown
+    )
 
 
 def _groups_named(values: Values, ignore: str | None = None) -> Iterator[str]:
@@ -110,6 +127,10 @@ class Change:
     @cached_property
     def groups_after(self) -> frozenset[str]:
         return frozenset(_groups_named(self.after, READ_ONLY.get(self.type)))
+
+    @property
+    def has_unknown_groups(self) -> bool:
+        return _has_unknown_groups(self.unknown)
 
     def keeps(self, *keys: str) -> bool:
         """Whether these attributes are known to stay as they are."""

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config
 from sg_unblocker.engine.inspect import inspect
 from sg_unblocker.model.errors import UnblockerError, UsageError
+from sg_unblocker.model.holder import FailedScan
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Request
 from sg_unblocker.model.network import Target
@@ -16,10 +17,11 @@ from sg_unblocker.model.plan_check import Effect, Involved, PlanFinding
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent, Terms
+from sg_unblocker.tfplan import duplicates, mirrors
 from sg_unblocker.tfplan.change import GROUP, Change, group_ids, text
+from sg_unblocker.tfplan.group_lists import bad_group_lists
 from sg_unblocker.tfplan.holds import judge_holds
 from sg_unblocker.tfplan.owners import ATTACHMENTS, Owners
-from sg_unblocker.tfplan.replacements import bad_replacements
 
 DEFAULT_GROUPS_PER_ENI = 5
 _USE_CREDENTIALS = (
@@ -41,11 +43,21 @@ def check(
     changes: Sequence[Change], aws: Aws, config: Config, account: str | None
 ) -> list[PlanFinding]:
     """Worst first. `account` and the region of `aws` apply only where the plan names none."""
-    findings = list(bad_replacements(changes))
-    if asking := list(filter(_needs_a_look, changes)):
-        owners = Owners(changes)
-        lookups = [_lookup(change, owners) for change in asking]
-        findings += _from_aws(aws, lookups, owners, config, account)
+    owners = Owners(changes)
+    clashes = list(duplicates.name_clashes(changes))
+    # A group whose name goes to another address was probably meant to move there. Advice on how
+    # to free it would then do harm, so it is judged only once the names are sorted out.
+    moved = {old for new, old in clashes if old is not new and not old.deposed}
+    lookups = [
+        _lookup(each, owners) for each in changes if _needs_a_look(each) and each not in moved
+    ]
+    findings = [
+        *(duplicates.duplicate_name(new, other) for new, other in clashes),
+        *duplicates.duplicate_rules(changes, owners),
+        *bad_group_lists(changes),
+        *_from_aws(aws, lookups, changes, owners, config, account),
+        *_about_mirrors(aws, changes, owners, account),
+    ]
     effects = list(Effect)
     return sorted(findings, key=lambda f: (effects.index(f.effect), f.address, f.check))
 
@@ -61,7 +73,11 @@ def _lookup(change: Change, owners: Owners) -> Lookup:
     group_id = min(group_ids(change.before, key), default="")
     if not group_id:
         raise UsageError(f"{change.label} has no group id in the plan; plan again")
-    # An attachment has no ARN, but its group may.
+    return _located(change, group_id, owners)
+
+
+def _located(change: Change, group_id: str, owners: Owners) -> Lookup:
+    # Attachments and rules may have no ARN, but their group has.
     known = (change, *owners.of_group(group_id))
     account = next((each.account for each in known if each.account), "")
     region = next((each.region for each in known if each.region), "")
@@ -69,7 +85,12 @@ def _lookup(change: Change, owners: Owners) -> Lookup:
 
 
 def _from_aws(
-    aws: Aws, lookups: Sequence[Lookup], owners: Owners, config: Config, account: str | None
+    aws: Aws,
+    lookups: Sequence[Lookup],
+    changes: Sequence[Change],
+    owners: Owners,
+    config: Config,
+    account: str | None,
 ) -> list[PlanFinding]:
     by_place = index(lookups, lambda it: [(it.account or account, it.region or aws.region)])
 
@@ -84,9 +105,54 @@ def _from_aws(
             where = " in ".join(filter(None, place))
             problem = f"AWS could not be asked about {where}: {error}."
             return [_unknown(lookup, problem, _USE_CREDENTIALS) for lookup in here]
-        return list(_judged(snapshot, here, owners, config))
+        taken = duplicates.names_taken_in_aws(changes, owners, snapshot)
+        return [*_judged(snapshot, here, owners, config), *taken]
 
     return [finding for found in in_parallel(look, by_place) for finding in found]
+
+
+def _about_mirrors(
+    aws: Aws, changes: Sequence[Change], owners: Owners, account: str | None
+) -> list[PlanFinding]:
+    lookups = (
+        _located(change, group_id, owners)
+        for change in changes
+        for group_id in sorted(mirrors.groups_to_look_at(change, owners))
+    )
+    by_place = index(lookups, lambda it: [(it.account or account, it.region)])
+
+    def look(place: tuple[str | None, str]) -> list[PlanFinding]:
+        here = by_place[place]
+        ids = {lookup.group_id for lookup in here}
+        rules = []
+        try:
+            target = Target(place[0] or aws.account, place[1] or aws.region)
+            rules = mirrors.rules_naming_mirrors(inspect(aws, target, (), latent=False), ids)
+            if not rules:
+                return []
+            ends = {id for rule in rules for id in (rule.group_id, rule.peer)}
+            snapshot = inspect(aws, target, ends, latent=False)
+        except UnblockerError as error:
+            problem = f"AWS could not be asked whether the plan cuts a mirror's traffic: {error}."
+            unknown = _unknown(here[0], problem, _USE_CREDENTIALS)
+            # Most plans that get here involve no mirror, and those need no credentials.
+            return [unknown if rules else replace(unknown, effect=Effect.NOTE)]
+        traffic = mirrors.Traffic(snapshot, changes, owners)
+        found = list(traffic.findings(mirrors.rules_naming_mirrors(snapshot, ids)))
+        if failed := [scan for scan in snapshot.failed if any(map(scan.concerns, ends))]:
+            found.append(_unread(here[0], failed))
+        return found
+
+    return [finding for found in in_parallel(look, by_place) for finding in found]
+
+
+def _unread(lookup: Lookup, failed: Sequence[FailedScan]) -> PlanFinding:
+    return _unknown(
+        lookup,
+        "Some of what may use the group could not be read:",
+        "grant what `sg-unblocker iam-policy --read-only` prints, and check again.",
+        *(Involved(f"{scan.source}: {scan.error}") for scan in failed),
+    )
 
 
 def _unknown(lookup: Lookup, problem: str, fix: str, *involved: Involved) -> PlanFinding:
@@ -107,12 +173,7 @@ def _judged(
             yield _unknown(lookup, problem, f"if it is gone, plan again; else {_USE_CREDENTIALS}")
             continue
         if failed := [scan for scan in snapshot.failed if scan.concerns(lookup.group_id)]:
-            yield _unknown(
-                lookup,
-                "Some of what may use the group could not be read:",
-                "grant what `sg-unblocker iam-policy --read-only` prints, and check again.",
-                *(Involved(f"{scan.source}: {scan.error}") for scan in failed),
-            )
+            yield _unread(lookup, failed)
         if lookup.change.type == GROUP:
             verdict = verdicts[lookup.group_id]
             yield from judge_holds(lookup.change, verdict, snapshot.target, owners)

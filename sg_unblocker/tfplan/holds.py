@@ -10,11 +10,19 @@ from sg_unblocker.model.network import Rule, Target
 from sg_unblocker.model.plan import GroupPlan
 from sg_unblocker.model.plan_check import Involved, PlanFinding
 from sg_unblocker.tfplan import order
-from sg_unblocker.tfplan.advice import Cause, finding_for
-from sg_unblocker.tfplan.change import DEFAULT_GROUP, Change, text
+from sg_unblocker.tfplan.advice import Cause, describe_holder, describe_rule, finding_for
+from sg_unblocker.tfplan.change import DEFAULT_GROUP, NEW_GROUP, Change, text
+from sg_unblocker.tfplan.group_lists import is_emptied
 from sg_unblocker.tfplan.order import Release
-from sg_unblocker.tfplan.owners import BY_GROUP, Owners
-from sg_unblocker.tfplan.rules import RULE_TYPES, has_inline
+from sg_unblocker.tfplan.owners import (
+    ATTACHMENTS,
+    BY_GROUP,
+    BY_ID,
+    CANARY,
+    Owners,
+    is_secondary_eni,
+)
+from sg_unblocker.tfplan.rules import RULE_TYPES, key_of, rules_after, rules_before
 
 _CAUSES = {
     Release.PRESUMED: Cause.ORDER_PRESUMED,
@@ -22,6 +30,9 @@ _CAUSES = {
     Release.DESTROYED_LATE: Cause.DESTROYED_LATE,
     Release.NEVER: Cause.STILL_HELD,
 }
+
+# With no group listed, a function leaves the VPC, and the others get a group from their service.
+_MAY_LIST_NO_GROUP = {"lambda", "lambda-version", "ecs-service", "eks-cluster", "opensearch"}
 
 
 @dataclass(frozen=True)
@@ -51,10 +62,7 @@ def _best(releases: Sequence[tuple[Release, Change]]) -> tuple[Release, Change |
 
 
 def _holder(holder: Holder, group: Change, target: Target, owners: Owners) -> Iterator[_Hold]:
-    # Its name comes from a tag, which is one of the plan's values.
-    what = f"{holder.kind} {holder.id}"
-    if holder.kind == "network-interface" and holder.aliases:
-        what += f" of {holder.aliases[0]}"
+    what = describe_holder(holder)
     # The provider waits for Lambda's ENIs, and deletes the ones that Lambda leaves behind.
     of_lambda = holder.kind.startswith("lambda") or holder.name.startswith("AWS Lambda VPC ENI")
     if holder.state is HolderState.LEFTOVER and of_lambda:
@@ -63,34 +71,52 @@ def _holder(holder: Holder, group: Change, target: Target, owners: Owners) -> It
         yield _Hold(Cause.LAMBDA_DRAIN if of_lambda else Cause.LEAVING, what)
         return
 
-    releases = [(_release(holder, o, group), o) for o in owners.of_holder(holder, group.id, target)]
-    if holder.kind in BY_GROUP and releases:
+    certain = owners.of_holder(holder, group.id, target)
+    candidates = certain or owners.presumed_of(holder, group.id, target)
+    releases = [(_release(holder, each, group), each) for each in candidates]
+    if releases and (holder.kind in BY_GROUP or not certain):
+        # It may belong to any one of them, so it goes only if all of them let go.
         releases = [max(releases, key=lambda pair: pair[0])]
     release, owner = _best(releases)
+    if owner and certain and _is_left_without_groups(holder, owner, owners):
+        yield _Hold(Cause.LAST_GROUP, what, owner)
     if release is not Release.IN_TIME:
         yield _Hold(_CAUSES[release], what, owner)
-    elif owner and _is_secondary(holder, owner):
+    elif owner and not certain:
+        stays = owner.type == CANARY and owner.destroys and not owner.before.get("delete_lambda")
+        yield _Hold(Cause.CANARY_FUNCTION if stays else Cause.OWNER_PRESUMED, what, owner)
+    elif owner and is_secondary_eni(holder, owner):
         yield _Hold(Cause.SECONDARY_ENI, what, owner)
     if of_lambda and release <= Release.PRESUMED:
         yield _Hold(Cause.LAMBDA_DRAIN, what, owner)
 
 
 def _release(holder: Holder, owner: Change, group: Change) -> Release:
-    if holder.kind == "lambda-version" or _is_secondary(holder, owner):
+    if holder.kind == "lambda-version" or is_secondary_eni(holder, owner):
         # No update reaches these.
         return order.by_destroying(owner, group) if owner.destroys else Release.NEVER
     return order.release(owner, group)
 
 
-def _is_secondary(holder: Holder, owner: Change) -> bool:
-    return text(owner.before, "primary_network_interface_id") not in ("", holder.id)
+def _is_left_without_groups(holder: Holder, owner: Change, owners: Owners) -> bool:
+    if owner.type in ATTACHMENTS:
+        detached = {
+            group_id
+            for each in owners.attachments_of(holder)
+            # With `replace_default_association`, the provider puts the default group back first.
+            if each.destroys
+            and not (each.creates_first or each.before.get("replace_default_association"))
+            for group_id in each.groups_before
+        }
+        return detached.issuperset(holder.groups)
+    emptied = owner.groups_before and not (owner.groups_after or owner.has_unknown_groups)
+    needs_one = holder.kind in BY_ID and holder.kind not in _MAY_LIST_NO_GROUP
+    # What `is_emptied` finds has a finding of its own, at the holder's address.
+    return owner.updates and bool(emptied) and needs_one and not is_emptied(owner)
 
 
 def _rule(rule: Rule, group: Change, owners: Owners) -> Iterator[_Hold]:
-    direction = "an outbound" if rule.egress else "an inbound"
-    what = (
-        f"rule {rule.id} in {rule.group_id}" if rule.id else f"{direction} rule in {rule.group_id}"
-    )
+    what = describe_rule(rule)
     release, owner = _best([(_revocation(rule, o, group), o) for o in owners.of_rule(rule)])
     if release is Release.IN_TIME:
         return
@@ -106,12 +132,13 @@ def _rule(rule: Rule, group: Change, owners: Owners) -> Iterator[_Hold]:
 def _revocation(rule: Rule, owner: Change, group: Change) -> Release:
     if owner.type in RULE_TYPES:
         return order.release(owner, group)
-    if has_inline(owner.after, rule):
+    # A group's replacement holds on too, if its code has the doomed group's id.
+    if rules_after(owner) & {key_of(rule), key_of(rule)._replace(group_id=NEW_GROUP)}:
         return Release.NEVER
     # Destroying a default group only takes it out of the state.
     if owner.destroys and owner.type != DEFAULT_GROUP:
         return order.by_destroying(owner, group)
-    if owner.updates and has_inline(owner.before, rule):
+    if owner.updates and key_of(rule) in rules_before(owner):
         return order.by_updating(owner, group)
     return Release.NEVER
 

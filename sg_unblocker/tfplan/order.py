@@ -23,6 +23,13 @@ class Release(IntEnum):
     NEVER = 4
 
 
+def is_gone_before(old: Change, new: Change) -> bool:
+    """Whether the old object is destroyed before the new one is created or updated."""
+    if not old.destroys or old.creates_first or old.deposed:
+        return False
+    return old is new or old.follows(new) or new.follows(old)
+
+
 def by_destroying(owner: Change, group: Change) -> Release:
     return Release.DESTROYED_LATE if group.follows(owner) else Release.IN_TIME
 

@@ -1,12 +1,13 @@
 """Which of a plan's resources manage a holder that AWS shows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from sg_unblocker.model.holder import Holder
+from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Association, Rule, Target
-from sg_unblocker.tfplan.change import DEFAULT_GROUP, GROUP, Change, text
-from sg_unblocker.tfplan.rules import RULE_TYPES, is_resource_of
+from sg_unblocker.tfplan.change import DEFAULT_GROUP, GROUP, NEW_GROUP, Change, text
+from sg_unblocker.tfplan.rules import EXCLUSIVE_RULES, RULE_TYPES, key_of, rules_before
 
 # By holder kind: each resource type, and its attribute that has the holder's id or an alias.
 BY_ID: Mapping[str, Mapping[str, str]] = {
@@ -90,9 +91,57 @@ ATTACHMENTS: Mapping[str, str] = {
 }
 VPC_ASSOCIATION = "aws_vpc_security_group_vpc_association"
 
+CANARY = "aws_synthetics_canary"
+
+
+@dataclass(frozen=True)
+class Made:
+    """Holders that a service makes for a resource, and that look like anyone's."""
+
+    kinds: tuple[str, ...]
+    id_prefix: str = ""
+    tag: str = ""
+
+    def matches(self, holder: Holder) -> bool:
+        tagged = not self.tag or self.tag in holder.tags
+        return holder.kind in self.kinds and holder.id.startswith(self.id_prefix) and tagged
+
+
+_ENDPOINTS = (Made(("vpc-endpoint", "managed-endpoint")),)
+MAKES: Mapping[str, tuple[Made, ...]] = {
+    CANARY: (Made(("lambda", "lambda-version"), id_prefix="cwsyn-"),),
+    "aws_batch_compute_environment": (
+        Made(("ecs-task",)),
+        Made(("network-interface",), tag="aws:autoscaling:groupName"),
+    ),
+    "aws_sagemaker_model": (Made(("sagemaker",)),),
+    "aws_sagemaker_user_profile": (Made(("sagemaker",)),),
+    "aws_datasync_agent": _ENDPOINTS,
+    "aws_docdbelastic_cluster": _ENDPOINTS,
+    "aws_elasticsearch_vpc_endpoint": _ENDPOINTS,
+    "aws_msk_vpc_connection": _ENDPOINTS,
+    "aws_osis_pipeline": _ENDPOINTS,
+    "aws_transfer_server": _ENDPOINTS,
+    "aws_transfer_web_app": _ENDPOINTS,
+}
+
+# These name a group, but are never behind an ENI whose owner we cannot tell: they have no ENIs,
+# or theirs are matched by the tables above.
+ACCOUNTED_FOR = frozenset(
+    {GROUP, DEFAULT_GROUP, EXCLUSIVE_RULES, VPC_ASSOCIATION, CANARY, *RULE_TYPES, *ATTACHMENTS}
+    | {"aws_launch_template", "aws_launch_configuration", "aws_db_option_group"}
+    | {"aws_cloudwatch_event_target", "aws_scheduler_schedule"}
+).union(*BY_ID.values(), *BY_GROUP.values(), (type_ for type_, _ in BY_TAG.values()))
+
+
+def is_secondary_eni(holder: Holder, owner: Change) -> bool:
+    return text(owner.before, "primary_network_interface_id") not in ("", holder.id)
+
 
 class Owners:
-    def __init__(self, changes: Iterable[Change]) -> None:
+    def __init__(self, changes: Sequence[Change]) -> None:
+        new = (change for change in changes if change.type in ATTACHMENTS and change.creates)
+        self._new_attachments = index(new, lambda it: [text(it.after, ATTACHMENTS[it.type])])
         existing = [change for change in changes if change.before]
         self._by_type = index(existing, lambda change: [change.type])
         self._by_group = index(existing, lambda change: change.groups_before)
@@ -114,9 +163,29 @@ class Owners:
         # Names repeat across regions and accounts.
         return [change for change in dict.fromkeys(found) if change.may_be_in(target)]
 
+    def presumed_of(self, holder: Holder, group_id: str, target: Target) -> list[Change]:
+        """For a holder that `of_holder` cannot place: what names the group and may have made it."""
+        if holder.state is HolderState.LEFTOVER or holder.kind == "foreign-eni":
+            return []
+        unplaced = holder.kind not in BY_ID and holder.kind not in BY_GROUP
+
+        def may_have_made(change: Change) -> bool:
+            made = any(each.matches(holder) for each in MAKES.get(change.type, ()))
+            return made or (unplaced and change.type not in ACCOUNTED_FOR)
+
+        return [c for c in self.naming(group_id) if may_have_made(c) and c.may_be_in(target)]
+
+    def attachments_of(self, holder: Holder) -> list[Change]:
+        return [c for type_, key in ATTACHMENTS.items() for c in self._with(type_, key, holder.id)]
+
+    def to_be_attached(self, holder: Holder) -> set[str]:
+        """The groups that new attachments put on it."""
+        new = self._new_attachments.get(holder.id, ())
+        return {text(change.after, "security_group_id") or NEW_GROUP for change in new}
+
     def of_rule(self, rule: Rule) -> list[Change]:
         """The rule's own resource, if it has one, and then its group's."""
-        own = (c for c in self.naming(rule.peer, *RULE_TYPES) if is_resource_of(c, rule))
+        own = (c for c in self.naming(rule.peer, *RULE_TYPES) if key_of(rule) in rules_before(c))
         return [*own, *self.of_group(rule.group_id)]
 
     def of_association(self, association: Association) -> list[Change]:
@@ -124,8 +193,7 @@ class Owners:
         return [change for change in found if text(change.before, "vpc_id") == association.vpc_id]
 
     def _of_holder(self, holder: Holder, group_id: str) -> Iterator[Change]:
-        for type_, key in ATTACHMENTS.items():
-            yield from (c for c in self._with(type_, key, holder.id) if group_id in c.groups_before)
+        yield from (c for c in self.attachments_of(holder) if group_id in c.groups_before)
         for type_, key in BY_ID.get(holder.kind, {}).items():
             for name in (holder.id, *holder.aliases):
                 yield from self._with(type_, key, name)

@@ -5,8 +5,18 @@ import json
 import pytest
 
 from sg_unblocker.tfplan.change import DEFAULT_GROUP, GROUP, READ_ONLY
-from sg_unblocker.tfplan.owners import ATTACHMENTS, BY_GROUP, BY_ID, BY_TAG, VPC_ASSOCIATION
-from sg_unblocker.tfplan.rules import RULE_TYPES
+from sg_unblocker.tfplan.group_lists import NEVER_EMPTY
+from sg_unblocker.tfplan.owners import (
+    ACCOUNTED_FOR,
+    ATTACHMENTS,
+    BY_GROUP,
+    BY_ID,
+    BY_TAG,
+    CANARY,
+    MAKES,
+    VPC_ASSOCIATION,
+)
+from sg_unblocker.tfplan.rules import EXCLUSIVE_RULES, RULE_ID_LISTS, RULE_TYPES
 from tests.e2e.opentofu import Tofu
 
 pytestmark = pytest.mark.e2e
@@ -45,6 +55,10 @@ def test_every_type_and_attribute_is_in_the_providers_schema(live):
         *((type_, peer) for type_, names in RULE_TYPES.items() for peer in names.peers),
         *((type_, rules) for type_ in (GROUP, DEFAULT_GROUP) for rules in ("ingress", "egress")),
         *((GROUP, name) for name in ("name_prefix", "owner_id", "revoke_rules_on_delete")),
+        *((EXCLUSIVE_RULES, name) for name in (*RULE_ID_LISTS, "security_group_id")),
+        *NEVER_EMPTY.items(),
+        (CANARY, "delete_lambda"),
+        ("aws_vpc_endpoint_security_group_association", "replace_default_association"),
     ]
     assert [pair for pair in others if not attribute(*pair)] == []
 
@@ -52,6 +66,9 @@ def test_every_type_and_attribute_is_in_the_providers_schema(live):
     # A mapping's groups are inside URIs, so only its destruction counts as letting go.
     silent = {type_ for type_ in holders if not names_groups(blocks[type_])}
     assert silent == {"aws_lambda_event_source_mapping"}
+
+    assert blocks.keys() >= ACCOUNTED_FOR
+    assert [type_ for type_ in MAKES if not names_groups(blocks[type_])] == []
 
     for pair in READ_ONLY.items():
         assert attribute(*pair)["computed"]

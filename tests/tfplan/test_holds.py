@@ -9,6 +9,8 @@ from sg_unblocker.tfplan.owners import BY_GROUP, BY_ID
 from tests.support import PROTECT
 from tests.tfplan.plans import GROUP, checks, doomed, plan_of, report, resource
 
+UNKNOWN_GROUPS = {"vpc_security_group_ids": True}
+
 
 @pytest.fixture
 def web(net):
@@ -51,7 +53,7 @@ def test_a_secondary_eni_is_out_of_reach_of_its_instances_update(tool, net, web)
     id = net.instance(web)
     net.eni(web, instance=id)
 
-    updated = instance(net, id, "update", {"vpc_security_group_ids": []})
+    updated = instance(net, id, "update", {}, unknown=UNKNOWN_GROUPS)
     assert checks(tool, doomed(net, web, "create,delete"), updated) == ["still-held"]
     assert checks(tool, doomed(net, web), instance(net, id, "delete")) == ["secondary-eni"]
 
@@ -65,7 +67,7 @@ def test_an_eni_that_is_a_resource_outlives_its_instance(tool, net, web):
 
 
 def test_a_deposed_group_is_deleted_after_the_update(tool, net, web):
-    updated = instance(net, net.instance(web), "update", {"vpc_security_group_ids": []})
+    updated = instance(net, net.instance(web), "update", {}, unknown=UNKNOWN_GROUPS)
 
     assert checks(tool, doomed(net, web) | {"deposed": "00c0ffee"}, updated) == []
 
@@ -199,3 +201,88 @@ def test_a_fleet_is_one_finding_of_bounded_length(tool, net, web):
     assert "and 2 more" in result.out
     assert "1 problem " in result.out
     assert "hunter2" not in result.text
+
+
+def test_a_replaced_group_holds_on_if_its_successor_names_the_old_id(tool, net, web):
+    net.allow(db := net.group("db"), web)
+    rules = [{"protocol": "tcp", "from_port": 443, "to_port": 443, "security_groups": [web]}]
+    replaced = doomed(net, db, "delete,create", "aws_security_group.db", ingress=rules)
+
+    assert checks(tool, doomed(net, web), replaced) == []
+    replaced["change"]["after"]["ingress"] = rules
+    assert checks(tool, doomed(net, web), replaced) == ["still-held"]
+
+
+def test_a_database_cannot_give_up_its_last_group(tool, net, web):
+    services.create(net, "rds-instance", "orders", web)
+    before = {"identifier": "orders", "vpc_security_group_ids": [web]}
+    after = before | {"vpc_security_group_ids": []}
+    emptied = resource("aws_db_instance.orders", "update", before, after)
+    swapped = resource("aws_db_instance.orders", "update", before, {}, unknown=UNKNOWN_GROUPS)
+
+    assert checks(tool, doomed(net, web, "create,delete"), emptied) == ["last-group"]
+    assert checks(tool, doomed(net, web, "create,delete"), swapped) == []
+
+
+@pytest.mark.parametrize(
+    ("others", "actions", "expected"),
+    [(0, "delete", ["last-group"]), (1, "delete", []), (0, "create,delete", [])],
+)
+def test_an_attachment_cannot_take_the_last_group(tool, net, web, others, actions, expected):
+    on = {"network_interface_id": net.eni([web, *(net.group("other") for _ in range(others))])}
+    address = "aws_network_interface_sg_attachment.web"
+    attachment = resource(address, actions, on | {"security_group_id": web}, on)
+
+    assert checks(tool, doomed(net, web), attachment) == expected
+
+
+def naming(web, address, actions="delete", **before):
+    return resource(address, actions, {"vpc": [{"security_groups": [web]}], **before})
+
+
+def test_an_unknown_eni_is_presumed_to_go_with_all_that_may_have_made_it(tool, net, web):
+    net.eni(web, "unknown", type="not_invented_yet")
+    going = naming(web, "aws_mskconnect_connector.a")
+
+    assert checks(tool, doomed(net, web), going) == ["owner-presumed"]
+    staying = naming(web, "aws_mskconnect_connector.b", "no-op")
+    assert checks(tool, doomed(net, web), going, staying) == ["still-held"]
+    for type_ in ("aws_launch_template", "aws_instance", "aws_synthetics_canary"):
+        assert checks(tool, doomed(net, web), naming(web, f"{type_}.a")) == ["still-held"]
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        lambda net, web: net.instance(web),
+        lambda net, web: net.function("api", web),
+        lambda net, web: net.eni(web, "cni"),
+        lambda net, web: net.eni(web, "ecs"),
+        lambda net, web: net.eni(web, "unknown", owner="210987654321"),
+    ],
+)
+def test_nothing_is_presumed_of_a_holder_that_is_plainly_anothers(tool, net, web, holder):
+    holder(net, web)
+    going = (
+        naming(web, f"aws_{type_}.a") for type_ in ("mskconnect_connector", "synthetics_canary")
+    )
+
+    assert checks(tool, doomed(net, web), *going) == ["still-held"]
+
+
+def test_an_endpoint_is_presumed_to_go_with_a_transfer_server(tool, net, web):
+    net.endpoint(web)
+
+    assert checks(tool, doomed(net, web), naming(web, "aws_transfer_server.a")) == [
+        "owner-presumed"
+    ]
+
+
+def test_a_canary_keeps_its_function_unless_told_otherwise(tool, net, web):
+    net.function("cwsyn-ping-1a2b", web)
+
+    for deletes in (False, True):
+        canary = naming(web, "aws_synthetics_canary.ping", delete_lambda=deletes)
+        notes = report(tool, plan_of(doomed(net, web), canary))["notes"]
+        assert [note["check"] for note in notes] == ["lambda-drain", "owner-presumed"]
+        assert ("delete_lambda" in notes[1]["fix"]) is not deletes

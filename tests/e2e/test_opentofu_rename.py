@@ -1,0 +1,159 @@
+"""The manual's rename recipe, with the real OpenTofu and holders that its state lacks."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.opentofu import Tofu
+from tests.support import placeholders
+from tests.tfplan.plans import report
+
+pytestmark = pytest.mark.e2e
+
+MANUAL = Path(__file__).parents[2] / "docs" / "terraform.md"
+
+STACK = """
+variable "name" { type = string }
+variable "vpc" { type = string }
+variable "subnet" { type = string }
+variable "cache" { type = string }
+
+resource "aws_security_group" "web" {
+  name   = var.name
+  vpc_id = var.vpc
+  ingress {
+    protocol  = "tcp"
+    from_port = 7946
+    to_port   = 7946
+    self      = true
+  }
+  egress {
+    protocol    = "-1"
+    from_port   = 0
+    to_port     = 0
+    cidr_blocks = ["0.0.0.0/0"]
+  }
+}
+
+resource "aws_security_group" "db" {
+  name   = "db"
+  vpc_id = var.vpc
+  ingress {
+    protocol        = "tcp"
+    from_port       = 5432
+    to_port         = 5432
+    security_groups = [aws_security_group.web.id]
+  }
+}
+
+resource "aws_vpc_security_group_ingress_rule" "cache_from_web" {
+  security_group_id            = var.cache
+  ip_protocol                  = "tcp"
+  from_port                    = 6379
+  to_port                      = 6379
+  referenced_security_group_id = aws_security_group.web.id
+}
+
+resource "aws_instance" "web" {
+  ami                    = "ami-12c6146b"
+  instance_type          = "t3.micro"
+  subnet_id              = var.subnet
+  vpc_security_group_ids = [aws_security_group.web.id]
+}
+
+output "instance" { value = aws_instance.web.id }
+"""
+
+
+class Rename:
+    """The stack is applied, others have built on it, and the code has the new name."""
+
+    def __init__(self, live):
+        self.net = net = live.aws.network()
+        self.tofu = tofu = Tofu(live.aws, live.folder / "stack")
+        (tofu.folder / "main.tf").write_text(STACK)
+        cache, queue = net.group("cache"), net.group("queue")
+        tofu.set(name="web", vpc=net.vpc_id, subnet=net.subnet_ids[0], cache=cache)
+        tofu.init()
+        assert tofu.apply() == {}
+        self.old, self.server = net.groups()["web"], tofu.outputs()["instance"]
+        net.allow(queue, self.old, 5672)
+        self.outsider, self.database = net.instance(self.old), net.instance(net.groups()["db"])
+        self.cache, self.broker = net.instance(cache), net.instance(queue)
+        tofu.set(name="frontend")
+
+
+def test_a_plain_apply_after_a_mirror_cuts_what_check_plan_says(live):
+    aws, it = live.aws, Rename(live)
+    flows = aws.flows()
+    assert live.delete("--keep-traffic", it.old).code == 0
+
+    [finding] = report(live, it.tofu.plan())["findings"]
+    assert it.tofu.apply("tfplan") == {}
+
+    assert (finding["effect"], finding["check"]) == ("cuts", "mirror-traffic")
+    assert finding["address"] == "aws_security_group.db"
+    lost = {(flow.source, flow.destination) for flow in flows - aws.flows()}
+    assert lost == {
+        (it.outsider, it.database),
+        (it.server, it.broker),
+        (it.server, it.outsider),
+        (it.outsider, it.server),
+    }
+    named = re.findall(r"\bi-\w+", " ".join(each["what"] for each in finding["involved"]))
+    assert set(named) == {end for pair in lost for end in pair}
+
+
+def recipe():
+    """The manual's commands, with those for a rule that names its own group in their place."""
+    steps, for_self_rule = re.findall(r"^```console\n(.*?)^```", MANUAL.read_text(), re.M | re.S)
+    commands = steps.replace("\\\n", "").splitlines()
+    commands[2:2] = for_self_rule.replace("\\\n", "").splitlines()
+    return [line.removeprefix("$ ") for line in commands]
+
+
+def authorize(ec2, arguments):
+    assert arguments[:2] == ["ec2", "authorize-security-group-ingress"]
+    given = dict(zip(arguments[2::2], arguments[3::2], strict=True))
+    port, peer = int(given["--port"]), {"GroupId": given["--source-group"]}
+    rule = {"IpProtocol": given["--protocol"], "FromPort": port, "ToPort": port}
+    ec2.authorize_security_group_ingress(
+        GroupId=given["--group-id"], IpPermissions=[rule | {"UserIdGroupPairs": [peer]}]
+    )
+
+
+def test_the_recipe_changes_no_flow_at_any_moment_and_ends_in_an_empty_plan(live):
+    aws, it = live.aws, Rename(live)
+    flows, changed, handle = aws.flows(), set(), aws.handle
+
+    # Hooks hear only sg-unblocker, and OpenTofu's writes count too.
+    def handle_and_check(request):
+        with aws.world.locked():
+            response = handle(request)
+            changed.update(flows ^ aws.flows())
+        return response
+
+    aws.handle = handle_and_check
+    for command in recipe():
+        ids = {
+            "OLD": it.old,
+            "MIRROR": min(placeholders(it.net), default=""),
+            "NEW": it.net.groups().get("frontend", ""),
+        }
+        program, *arguments = (ids.get(word, word) for word in shlex.split(command, comments=True))
+        if program == "terraform":
+            checked = report(live, it.tofu.plan(*arguments[1:]))
+            assert checked["findings"] + checked["notes"] == []
+            assert it.tofu.apply("tfplan") == {}
+        elif program == "aws":
+            authorize(aws.client("ec2"), arguments)
+        else:
+            assert live(*arguments, "--yes").code == 0
+
+    assert changed == set()
+    assert len(flows) > 6
+    assert it.net.groups_of(it.outsider) == it.net.groups_of(it.server) == {ids["NEW"]}
+    assert it.net.groups().keys() == {"default", "frontend", "db", "cache", "queue"}
+    assert it.tofu.run("plan", "-detailed-exitcode").returncode == 0
