@@ -21,6 +21,8 @@ from sg_unblocker.sandbox.world import Region, handles
 
 _VPC_ATTRIBUTES = ("EnableDnsSupport", "EnableDnsHostnames", "EnableNetworkAddressUsageMetrics")
 
+_ZONES = "abcd"
+
 # Those that need no opt-in.
 _REGIONS = (
     *("us-east-1", "us-east-2", "us-west-1", "us-west-2", "ca-central-1", "sa-east-1"),
@@ -220,4 +222,15 @@ def describe_regions(region: Region, call: Call) -> Json:
 @handles("ec2", "DescribeAvailabilityZones")
 def describe_zones(region: Region, call: Call) -> Json:
     zone = {"RegionName": region.name, "State": "available"}
-    return {"AvailabilityZones": [{"ZoneName": region.name + letter, **zone} for letter in "abcd"]}
+    return {"AvailabilityZones": [{"ZoneName": region.name + letter, **zone} for letter in _ZONES]}
+
+
+@handles("ec2", "DescribeInstanceTypeOfferings")
+def describe_offerings(region: Region, call: Call) -> Json:
+    """Every zone has every type that is asked about."""
+    filters = {each["Name"]: each["Values"] for each in call.get("Filters", [])}
+    by_zone = call.get("LocationType") == "availability-zone"
+    places = [region.name + letter for letter in _ZONES] if by_zone else [region.name]
+    types = filters.get("instance-type", ())
+    offerings = [{"InstanceType": name, "Location": place} for name in types for place in places]
+    return {"InstanceTypeOfferings": offerings}
