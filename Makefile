@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check format tools e2e proofs soak bench
+.PHONY: demo test lint check format tools e2e conformance proofs soak bench
 
 demo: $(VENV)/.demo
 	$(BIN)/sg-unblocker demo
@@ -25,6 +25,12 @@ tools:
 
 e2e: $(VENV)/.dev
 	PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto -m e2e
+
+# Set here so that only the command line, and never the environment, can name an account.
+ACCOUNT :=
+CLEAN :=
+conformance: $(VENV)/.demo
+	$(BIN)/python -m conformance $(if $(ACCOUNT),--account '$(ACCOUNT)') $(if $(CLEAN),--clean '$(CLEAN)')
 
 proofs: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal -m exhaustive
