@@ -26,6 +26,7 @@ THROTTLED = {
     "ThrottlingException",
     "TooManyRequestsException",
 }
+EXPIRED = {"ExpiredToken", "ExpiredTokenException", "RequestExpired"}
 
 # Our key in an answer's metadata: some try of the call may have gone through unconfirmed.
 IN_DOUBT = "InDoubt"
@@ -57,8 +58,23 @@ class AwsError(UnblockerError):
             super().__init__(f"{action} failed: " + ": ".join(filter(None, (code, message))))
 
     @property
+    def about_credentials(self) -> bool:
+        return self.action.startswith("sts:")
+
+    @property
     def not_found(self) -> bool:
         return "NotFound" in self.code
+
+
+class CredentialsError(AwsError):
+    """The call could not be made as anyone. That says nothing about what it asked for."""
+
+    def __init__(self, cause: str, *, in_doubt: bool = True) -> None:
+        super().__init__("sts:GetCallerIdentity", "ExpiredToken", cause, in_doubt=in_doubt)
+        self.args = (
+            f"the AWS credentials have expired or cannot be fetched: {cause.rstrip('.')}; "
+            "sign in again, and check this machine's clock",
+        )
 
 
 class ServiceMissing(AwsError):
@@ -72,6 +88,9 @@ def translated(service: str, operation: str) -> Iterator[None]:
         yield
     except exceptions.ClientError as error:
         detail, meta = error.response.get("Error", {}), error.response.get("ResponseMetadata", {})
+        if detail.get("Code") in EXPIRED:
+            cause = detail.get("Message") or detail["Code"]
+            raise CredentialsError(cause, in_doubt=bool(meta.get(IN_DOUBT))) from error
         # Credentials are fetched during the first call that needs them.
         if error.operation_name.startswith("AssumeRole"):
             action = iam_action("sts", error.operation_name)

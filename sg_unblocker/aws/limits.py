@@ -1,6 +1,7 @@
 """Paces our calls by AWS's own token buckets, so that they are rarely throttled."""
 
 import threading
+from collections.abc import Callable
 
 from sg_unblocker.model.clock import Clock
 
@@ -9,6 +10,7 @@ EC2_READ = (100, 20.0)
 EC2_WRITE = (50, 5.0)
 LIMITS = {
     "ec2:DescribeSecurityGroupReferences": (20, 5.0),
+    "ec2:DescribeStaleSecurityGroups": (20, 5.0),
     "ec2:ModifyNetworkInterfaceAttribute": (100, 5.0),
     "ec2:DeleteNetworkInterface": (100, 5.0),
     "ec2:CreateTags": (100, 10.0),
@@ -22,41 +24,41 @@ LAMBDA = (15, 15.0)
 # For the other services this is a guess; botocore's retries take over if it is too fast.
 OTHER = (40, 20.0)
 
-LONGEST_FLIGHT = 2.0
+# Calls do not reach AWS as evenly as they leave us, so a few tokens of each burst stay unused.
+BURST_SHARE = 0.96
+
+CHECK_EVERY = 1.0
 
 
 class Bucket:
     def __init__(self, burst: int, rate: float, clock: Clock) -> None:
-        self._burst = burst
+        self._burst = round(burst * BURST_SHARE)
         self._rate = rate
         self._clock = clock
-        self._tokens = float(burst)
+        self._tokens = float(self._burst)
         self._counted = clock.now()
-        self._burst_began: float | None = None
         self._lock = threading.Lock()
 
-    def take(self) -> None:
-        """Returns when it is this caller's turn."""
+    def take(self, check: Callable[[], None] = lambda: None) -> None:
+        """Returns when this caller may send. `check` can end the wait, by raising."""
+        check()
+        delay = self._add(-1)
+        try:
+            while delay > 0:
+                self._clock.sleep(min(delay, CHECK_EVERY))
+                delay -= CHECK_EVERY
+                check()
+        except Exception:
+            self._add(1)
+            raise
+
+    def _add(self, tokens: int) -> float:
+        """Returns how long it takes until the bucket is no longer overdrawn."""
         with self._lock:
             now = self._clock.now()
-            tokens = self._tokens + max(0.0, now - self._counted) * self._rate
-            if tokens >= self._burst:
-                tokens, self._burst_began = self._burst, now
-            self._tokens, self._counted = tokens - 1, now
-            delay = -self._tokens / self._rate
-        if delay > 0:
-            self._clock.sleep(delay)
-
-    def answered(self, fastest: float) -> None:
-        """AWS starts to refill when a burst arrives, which only its first answer proves.
-
-        Later calls have to travel too, so only the time beyond the `fastest` round trip counts.
-        """
-        with self._lock:
-            if self._burst_began is not None:
-                delay = self._clock.now() - self._burst_began - fastest
-                self._tokens -= min(max(delay, 0.0), LONGEST_FLIGHT) * self._rate
-                self._burst_began = None
+            refill = max(0.0, now - self._counted) * self._rate
+            self._tokens, self._counted = min(self._burst, self._tokens + refill) + tokens, now
+            return -self._tokens / self._rate
 
 
 class Limiter:
@@ -65,11 +67,6 @@ class Limiter:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._buckets: dict[str, Bucket] = {}
-        self._fastest: dict[str, float] = {}  # By service.
-
-    def answered(self, service: str, operation: str, took: float) -> None:
-        self.bucket(service, operation).answered(self._fastest.get(service, 0.0))
-        self._fastest[service] = min(took, self._fastest.get(service, took))
 
     def bucket(self, service: str, operation: str) -> Bucket:
         name = f"{service}:{operation}"

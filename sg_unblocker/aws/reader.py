@@ -21,9 +21,11 @@ READ_VERBS = ("BatchGet", "Describe", "Get", "List", "Lookup")
 class Reader:
     """Sends reads and rejects everything else. Operations go by their API names."""
 
-    def __init__(self, aws: Aws, target: Target) -> None:
+    def __init__(self, aws: Aws, target: Target, check: Callable[[], None] = lambda: None) -> None:
+        """`check` runs before each call, and can end a long read by raising."""
         self.target = target
         self._aws = aws
+        self._check = check
 
     def get(self, service: str, operation: str, **params: Any) -> Json:
         """One call."""
@@ -49,7 +51,7 @@ class Reader:
                 items.extend(map(convert, jmespath.search(path, page) or ()))
                 # The paginator does not say if another page follows, so those pay afterwards.
                 if number:
-                    self._aws.bucket(self.target, service, operation).take()
+                    self._aws.bucket(self.target, service, operation).take(self._check)
             return items
 
         return self._read(service, operation, call)
@@ -59,7 +61,7 @@ class Reader:
             raise PermissionError(f"{service}:{operation} is not a read")
         try:
             with self._aws.acting_in(self.target, service, operation) as client:
-                self._aws.bucket(self.target, service, operation).take()
+                self._aws.bucket(self.target, service, operation).take(self._check)
                 return call(client)
         except AwsError as error:
             # botocore's list of regions ages, so it only confirms what the network says.
@@ -72,8 +74,8 @@ class Reader:
 class OnceReader(Reader):
     """For one inspection: scans that ask for the same listing share one answer."""
 
-    def __init__(self, aws: Aws, target: Target) -> None:
-        super().__init__(aws, target)
+    def __init__(self, aws: Aws, target: Target, check: Callable[[], None] = lambda: None) -> None:
+        super().__init__(aws, target, check)
         self._locks: dict[str, threading.Lock] = {}
         self._answers: dict[str, list[Any]] = {}
 

@@ -4,24 +4,22 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
-import botocore.session
+import structlog
 from botocore.config import Config
-from botocore.credentials import (
-    CredentialResolver,
-    Credentials,
-)
 from botocore.exceptions import UnknownRegionError
 
-from sg_unblocker.aws.credentials import ActingProvider, acting_as, assumed
-from sg_unblocker.aws.errors import IN_DOUBT, THROTTLED, translated
+from sg_unblocker.aws import credentials
+from sg_unblocker.aws.credentials import Renewable, acting_as
+from sg_unblocker.aws.errors import EXPIRED, IN_DOUBT, THROTTLED, translated
 from sg_unblocker.aws.limits import Bucket, Limiter
-from sg_unblocker.aws.models import model_loader
 from sg_unblocker.model.clock import Clock, SystemClock
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import Target
+
+log = structlog.get_logger()
 
 # CloudTrail records it, which is how we tell our own failed deletes from other people's.
 USER_AGENT = "sg-unblocker"
@@ -52,22 +50,17 @@ class Aws:
         self._region = region
         self._role_name = role_name
         self._external_id = external_id
-        self._home = botocore.session.Session(profile=profile)
-        self._shared = botocore.session.Session(profile=profile)
+        self._own = credentials.own(profile)
         with translated("sts", "GetCallerIdentity"):
-            loader = model_loader(self._home.get_config_variable("data_path"))
-        for session in (self._home, self._shared):
-            session.register_component("data_loader", loader)
-        self._shared.register_component(
-            "credential_provider", CredentialResolver([ActingProvider()])
-        )
-        # Nothing reads a target's timestamps, and parsing them is a tenth of a large audit.
-        parsers = self._shared.get_component("response_parser_factory")
-        parsers.set_parser_defaults(timestamp_parser=str)
-        self._shared.register("needs-retry", self._after_try)
-        self._lock = threading.RLock()  # botocore's sessions are not thread-safe; clients are.
+            self._home = credentials.session_signing_as(lambda: self._own, profile)
+            self._shared = credentials.session_signing_as(acting_as.get, profile)
+        self._home.events.register("needs-retry", partial(self._after_try, lambda: self._own))
+        self._shared.events.register("needs-retry", partial(self._after_try, acting_as.get))
+        # Calls at home can carry secrets, such as an external id, so only these are logged whole.
+        self._shared.events.register("before-parameter-build", _keep_for_the_log)
+        self._lock = threading.RLock()  # Sessions are not thread-safe; clients are.
         self._clients: dict[tuple[bool, str, str], Any] = {}
-        self._roles: dict[str, Credentials] = {}
+        self._roles: dict[str, Renewable] = {}
         self._limiters: dict[Target, Limiter] = {}
 
     @property
@@ -78,9 +71,9 @@ class Aws:
     @cached_property
     def home_region(self) -> str:
         """Where the store is. It does not follow --region, which may point at any target."""
-        # botocore reads only AWS_DEFAULT_REGION; the AWS CLI and ECS also use AWS_REGION.
+        # boto3 reads only AWS_DEFAULT_REGION; the AWS CLI and ECS also use AWS_REGION.
         with translated("sts", "GetCallerIdentity"):
-            region = os.environ.get("AWS_REGION") or self._home.get_config_variable("region")
+            region = os.environ.get("AWS_REGION") or self._home.region_name
         if not (region or self._region):
             raise UsageError("no AWS region is set; pass --region or set AWS_REGION")
         return str(region or self._region)
@@ -107,14 +100,14 @@ class Aws:
     def acting_in(self, target: Target, service: str, operation: str) -> Iterator[Any]:
         """A client that acts in the target, within this block and on this thread only."""
         with translated(service, operation):
-            credentials = self._credentials(target.account)
+            signer = self._credentials(target.account)
             client = self._client(service, target.region, home=False)
-            token, began = acting_as.set(credentials), self.clock.now()
+            token = acting_as.set(signer)
             try:
-                yield client
+                with structlog.contextvars.bound_contextvars(target=str(target)):
+                    yield client
             finally:
                 acting_as.reset(token)
-                self._limiter(target).answered(service, operation, self.clock.now() - began)
 
     def warm_up(self, services: Iterable[str]) -> None:
         """Makes EC2's client while STS says who we are, and the others' in the background."""
@@ -135,7 +128,7 @@ class Aws:
         threading.Thread(target=make_clients, args=tuple(services), daemon=True).start()
 
     def bucket(self, target: Target, service: str, operation: str) -> Bucket:
-        return self._limiter(target).bucket(service, operation)
+        return self._limiters.setdefault(target, Limiter(self.clock)).bucket(service, operation)
 
     def offers(self, service: str, region: str) -> bool:
         """False if botocore knows the region, and lists the service in others but not there."""
@@ -148,9 +141,6 @@ class Aws:
             known = self._home.get_available_regions("ec2", partition)
         return region in listed or not listed or region not in known
 
-    def _limiter(self, target: Target) -> Limiter:
-        return self._limiters.setdefault(target, Limiter(self.clock))
-
     def _client(self, service: str, region: str, *, home: bool) -> Any:
         key = (home, service, region)
         if key not in self._clients:
@@ -158,34 +148,50 @@ class Aws:
                 if key not in self._clients:
                     session = self._home if home else self._shared
                     try:
-                        client = session.create_client(service, region, config=CLIENT_CONFIG)
+                        client = session.client(service, region, config=CLIENT_CONFIG)
                     except ValueError as error:  # Such as an AWS_ENDPOINT_URL that is no URL.
                         raise UsageError(f"the AWS settings are wrong: {error}") from error
                     self._clients[key] = client
         return self._clients[key]
 
-    def _credentials(self, account: str) -> Credentials:
-        # Asking who we are has loaded our own credentials, so that getting them needs no lock.
-        caller, own = self.account, cast(Credentials, self._home.get_credentials())
-        if account == caller:
-            return own
-        with self._lock:
-            if account not in self._roles:
-                self._roles[account] = assumed(
-                    f"arn:{self.partition}:iam::{account}:role/{self._role_name}",
-                    own,
-                    lambda: self.home_client("sts"),
-                    RoleSessionName=USER_AGENT,
-                    ExternalId=self._external_id,
-                )
-            return self._roles[account]
+    def _credentials(self, account: str) -> Renewable:
+        if account == self.account:
+            return self._own
+        if account not in self._roles:
+            role = credentials.assumed(
+                f"arn:{self.partition}:iam::{account}:role/{self._role_name}",
+                self._own,
+                lambda: self.home_client("sts"),
+                RoleSessionName=USER_AGENT,
+                ExternalId=self._external_id,
+            )
+            self._roles.setdefault(account, role)
+        return self._roles[account]
 
-    def _after_try(self, **event: Any) -> None:
-        """An error tells only of a call's last try, so this keeps track of the earlier ones."""
+    def _after_try(self, signer: Callable[[], Renewable], **event: Any) -> float | None:
+        """Runs after each try of a call. A number makes botocore try again after that long."""
         call = event["request_dict"]["context"]
         http, answer = event["response"] or (None, cast(Any, {}))
-        if answer.get("Error", {}).get("Code") in THROTTLED:
+        code = answer.get("Error", {}).get("Code")
+        log.debug(
+            "call",
+            action=f"{event['operation'].service_model.service_name}:{event['operation'].name}",
+            **structlog.contextvars.get_contextvars(),
+            **call.get("logged", {}),
+            result=code or (http.status_code if http else "no answer"),
+        )
+        # An error tells only of a call's last try, so we keep track of the earlier ones.
+        if code in THROTTLED:
             self.on_throttle()
         elif http is None or http.status_code >= 500:
             call[IN_DOUBT] = True
         answer.setdefault("ResponseMetadata", {})[IN_DOUBT] = IN_DOUBT in call
+        if code in EXPIRED and not call.get("renewed"):
+            call["renewed"] = True
+            signer().renew()
+            return 0
+        return None
+
+
+def _keep_for_the_log(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+    context["logged"] = {"params": params}

@@ -50,6 +50,8 @@ class Applier:
             self._await_marks(resolved)
             return self._dispatch(resolved)
         except (AwsError, StepFailed) as error:
+            if isinstance(error, AwsError) and error.about_credentials:
+                raise
             step, alone = resolved[0], len(resolved) == 1
             # One rule can fail a whole call, and only a transient error is surely not about one.
             if (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sg_unblocker.aws.limits import Limiter
+from sg_unblocker.aws.limits import Bucket
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.model.network import Target
@@ -19,17 +19,17 @@ def test_cloudtrail_is_asked_no_faster_than_it_allows(aws):
     assert [call.error for call in aws.calls if call.service == "cloudtrail"] == [None] * 8
 
 
-@pytest.mark.parametrize("first_flight, refill_from", [(0.1, 0.0), (0.5, 0.4)])
-def test_a_burst_refills_from_when_it_must_have_arrived(first_flight, refill_from):
+def test_a_wait_for_a_token_can_be_ended_and_gives_the_token_back():
     clock = ManualClock()
-    limiter, began = Limiter(clock), clock.now()
-    limiter.answered("ec2", "DescribeSecurityGroups", took=0.1)
-    bucket = limiter.bucket("ec2", "DeleteSecurityGroup")
+    bucket, began = Bucket(1, 0.1, clock), clock.now()
     bucket.take()
-    clock.advance(first_flight)
-    limiter.answered("ec2", "DeleteSecurityGroup", took=first_flight)
 
-    for _ in range(99):
-        bucket.take()
+    def give_up_after_two_seconds():
+        if clock.now() - began >= 2:
+            raise TimeoutError
 
-    assert clock.now() - began == pytest.approx(refill_from + 10, abs=0.001)
+    with pytest.raises(TimeoutError):
+        bucket.take(give_up_after_two_seconds)
+    assert clock.now() - began == 2
+    bucket.take()
+    assert clock.now() - began == pytest.approx(10)

@@ -117,7 +117,7 @@ def test_bad_credentials_end_the_checks(tool, aws):
     aws.fail("GetCallerIdentity", "ExpiredToken", times=None)
     result = tool("doctor")
     assert result.code == 1
-    assert "credentials: sts:GetCallerIdentity failed: ExpiredToken" in lines(result, "FAIL")[0]
+    assert "credentials: the AWS credentials have expired" in lines(result, "FAIL")[0]
     assert {call.service for call in aws.calls} == {"sts"}
 
 
