@@ -7,7 +7,8 @@ from typer import Argument, Option, Typer
 from typer import Exit as Quit
 
 from sg_unblocker.cli import options as o
-from sg_unblocker.cli.exits import Exit, exits
+from sg_unblocker.cli.command import command
+from sg_unblocker.cli.exits import Exit
 
 app = Typer(
     help="Names what holds an AWS security group, frees it safely, and deletes it.",
@@ -37,9 +38,9 @@ def _root(
     pass
 
 
-@app.command()
-@exits
+@command(app)
 def plan(
+    where: o.Where,
     groups: o.Groups = None,
     vpc: o.Vpc = None,
     every: o.Every = False,
@@ -48,10 +49,6 @@ def plan(
     ignore_latent: o.IgnoreLatent = False,
     allow_unchecked: o.AllowUnchecked = False,
     format: Annotated[Literal["text", "json"], Option(help="How to print the plan.")] = "text",
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
 ) -> Exit:
     """Show who holds a group, the steps, and the traffic lost. Changes nothing."""
     from sg_unblocker.cli.delete import show_plan
@@ -59,12 +56,12 @@ def plan(
     selection = o.Selection(
         groups or [], vpc, every, keep_traffic, replace_with, ignore_latent, allow_unchecked
     )
-    return show_plan(o.Where(config, profile, region, account), selection, format)
+    return show_plan(where, selection, format)
 
 
-@app.command()
-@exits
+@command(app, changes_things=True)
 def delete(
+    where: o.Where,
     groups: o.Groups = None,
     vpc: o.Vpc = None,
     every: o.Every = False,
@@ -75,15 +72,10 @@ def delete(
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
     timeout: o.Timeout = None,
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
 ) -> Exit:
     """Free a group from all that holds it, and delete it. Shows the plan and asks first."""
     from sg_unblocker.cli.delete import delete_groups, show_plan
 
-    where = o.Where(config, profile, region, account)
     selection = o.Selection(
         groups or [], vpc, every, keep_traffic, replace_with, ignore_latent, allow_unchecked
     )
@@ -92,29 +84,24 @@ def delete(
     return delete_groups(where, selection, yes=yes, timeout=timeout)
 
 
-@app.command()
-@exits
+@command(app, changes_things=True)
 def restore(
+    where: o.Where,
     groups: Annotated[list[str], Argument(metavar="GROUP", help="Ids, ARNs or names.")],
     vpc: o.Vpc = None,
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
     timeout: o.Timeout = None,
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
 ) -> Exit:
     """Undo a group's last job. A deleted group comes back with a new id."""
     from sg_unblocker.cli.restore import restore_groups
 
-    where = o.Where(config, profile, region, account)
     return restore_groups(where, groups, vpc, yes=yes, dry_run=dry_run, timeout=timeout)
 
 
-@app.command()
-@exits
+@command(app)
 def status(
+    where: o.Where,
     group: Annotated[
         str | None, Argument(metavar="GROUP", help="Show this group's jobs, with their journals.")
     ] = None,
@@ -131,21 +118,16 @@ def status(
     format: Annotated[
         Literal["table", "json", "csv"], Option(help="How to print the jobs.")
     ] = "table",
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
 ) -> Exit:
     """List jobs: who asked, what was done, and how to undo it. Newest first."""
     from sg_unblocker.cli.status import show_status
 
-    where = o.Where(config, profile, region, account)
     return show_status(where, group, resource, since, limit, format)
 
 
-@app.command()
-@exits
+@command(app)
 def audit(
+    where: o.Where,
     vpc: Annotated[
         list[str] | None, Option(metavar="ID", help="Only this VPC's groups. May be repeated.")
     ] = None,
@@ -164,73 +146,53 @@ def audit(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout.")
     ] = None,
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
 ) -> Exit:
     """Report on every group, and what deleting it would take. Changes nothing."""
     from sg_unblocker.cli.audit import run_audit
 
-    where = o.Where(config, profile, region, account)
     return run_audit(where, vpc or [], verdict or [], format, output)
 
 
-@app.command("check-plan")
-@exits
+@command(app)
 def check_plan(
+    where: o.Where,
     file: Annotated[
         str,
         Argument(metavar="FILE", help="The output of `terraform show -json PLAN`, or - for stdin."),
     ],
     format: Annotated[Literal["text", "json"], Option(help="How to print the findings.")] = "text",
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
 ) -> Exit:
     """Say what in a Terraform or OpenTofu plan will hang or fail."""
     from sg_unblocker.cli.check_plan import check_plan_file
 
-    return check_plan_file(o.Where(config, profile, region, account), file, format)
+    return check_plan_file(where, file, format)
 
 
-@app.command()
-@exits
+@command(app, changes_things=True)
 def run(
+    where: o.Where,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Change nothing, whatever the policy file says.")
     ] = False,
     once: Annotated[
         bool, Option("--once", help="Sweep once, see that work through, and exit.")
     ] = False,
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
 ) -> Exit:
     """Run the daemon. It only reports until the policy file sets daemon.dry_run to false."""
     from sg_unblocker.cli.run import run_daemon
 
-    return run_daemon(o.Where(config, profile, region, account), dry_run=dry_run, once=once)
+    return run_daemon(where, dry_run=dry_run, once=once)
 
 
-@app.command()
-@exits
-def doctor(
-    config: o.ConfigFile = None,
-    profile: o.Profile = None,
-    region: o.Region = None,
-    account: o.Account = None,
-) -> Exit:
+@command(app)
+def doctor(where: o.Where) -> Exit:
     """Check the policy file, access to AWS, store and queue."""
     from sg_unblocker.cli.doctor import run_doctor
 
-    return run_doctor(o.Where(config, profile, region, account))
+    return run_doctor(where)
 
 
-@app.command("iam-policy")
-@exits
+@command(app)
 def iam_policy(
     read_only: Annotated[
         bool, Option("--read-only", help="Only what plans, audits and dry runs need.")
@@ -247,8 +209,7 @@ def iam_policy(
     return show_iam_policy(config, read_only=read_only, role=role)
 
 
-@app.command()
-@exits
+@command(app)
 def demo(
     serve: Annotated[
         bool, Option("--serve", help="Leave the sandbox up, to try the other commands on.")

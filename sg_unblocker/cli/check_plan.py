@@ -20,7 +20,7 @@ def check_plan_file(where: Where, file: str, format: str) -> Exit:
     changes = _read(file)
     # A provider block often has the only region that a CI job knows of.
     region = where.region or next(filter(None, (change.region for change in changes)), None)
-    config, aws = configured(replace(where, region=region))
+    config, aws = configured(replace(where, regions=(region,) if region else ()))
     findings = check(changes, aws, config, where.account)
     if format == "json":
         terminal.show_json(findings_json(findings))

@@ -1,6 +1,5 @@
 """From the shared options to a policy, credentials and a store."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -12,20 +11,16 @@ from sg_unblocker.config.schema import Config, Targets
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.model.errors import UsageError
-from sg_unblocker.model.network import ACCOUNT, REGION, Target
+from sg_unblocker.model.network import Target
 from sg_unblocker.state.opening import open_store
 
 
 def configured(where: Where) -> tuple[Config, Aws]:
     """Calls nothing yet."""
-    if where.account is not None and not re.fullmatch(ACCOUNT, where.account):
-        raise UsageError(f"--account {where.account!r} is not an account id of 12 digits")
-    if where.region is not None and not re.fullmatch(REGION, where.region):
-        raise UsageError(f"--region {where.region!r} is not a region, such as us-east-1")
     config = load_config(where.config)
     aws = Aws(
         profile=where.profile,
-        region=where.region,
+        region=next(iter(where.regions), None),
         role_name=config.targets.role_name,
         external_id=config.targets.external_id,
     )
@@ -40,14 +35,15 @@ def connected(where: Where) -> Iterator[Engine]:
 
 
 def target_of(where: Where, aws: Aws) -> Target:
+    account, region = where.account, where.region
     aws.warm_up(SERVICES)
-    return Target(where.account or aws.account, aws.region)
+    return Target(account or aws.account, region or aws.region)
 
 
 def scope_of(where: Where, config: Config) -> Targets:
     """The policy's targets, with --account and --region in place of its own."""
-    given = {"accounts": where.account, "regions": where.region}
-    return config.targets.model_copy(update={key: (one,) for key, one in given.items() if one})
+    given = {"accounts": where.accounts, "regions": where.regions}
+    return config.targets.model_copy(update={key: some for key, some in given.items() if some})
 
 
 def seconds(option: str, text: str) -> float:

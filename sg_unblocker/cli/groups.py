@@ -26,7 +26,7 @@ def parse_groups(where: Where, words: Iterable[str], vpc: str | None) -> tuple[W
                 raise UsageError(
                     f"{word} is in {account}/{region}; one command works in one account and region"
                 )
-            where = replace(where, region=region, account=account)
+            where = replace(where, regions=(region,), accounts=(account,))
         # No name may start with "sg-", so this was meant as an id.
         meant_as_id = arn or not word or word.lower().startswith(("sg-", "arn:"))
         if meant_as_id and not GROUP_ID.fullmatch(word):

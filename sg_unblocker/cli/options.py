@@ -1,18 +1,55 @@
 """The arguments and options that several commands share."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from typer import Argument, Option
+
+from sg_unblocker.model.errors import UsageError
+from sg_unblocker.model.network import ACCOUNT, REGION
 
 
 @dataclass(frozen=True)
 class Where:
-    config: Path | None
-    profile: str | None
-    region: str | None
-    account: str | None
+    config: Path | None = None
+    profile: str | None = None
+    regions: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+
+    @classmethod
+    def given(
+        cls,
+        config: Path | None,
+        profile: str | None,
+        regions: list[str] | None,
+        accounts: list[str] | None,
+    ) -> Self:
+        where = cls(
+            config, profile, *(tuple(dict.fromkeys(it or ())) for it in (regions, accounts))
+        )
+        for account in where.accounts:
+            if not re.fullmatch(ACCOUNT, account):
+                raise UsageError(f"--account {account!r} is not an account id of 12 digits")
+        for region in where.regions:
+            if not re.fullmatch(REGION, region):
+                raise UsageError(f"--region {region!r} is not a region, such as us-east-1")
+        return where
+
+    @property
+    def region(self) -> str | None:
+        return _only("--region", self.regions)
+
+    @property
+    def account(self) -> str | None:
+        return _only("--account", self.accounts)
+
+
+def _only(option: str, values: tuple[str, ...]) -> str | None:
+    if len(values) > 1:
+        raise UsageError(f"{option} is given {len(values)} times, and this command takes one")
+    return next(iter(values), None)
 
 
 @dataclass(frozen=True)
@@ -38,11 +75,12 @@ ConfigFile = Annotated[
     ),
 ]
 Profile = Annotated[str | None, Option(metavar="NAME", help="The AWS profile to use.")]
-Region = Annotated[str | None, Option(metavar="NAME", help="The AWS region to work in.")]
+Region = Annotated[list[str] | None, Option(metavar="NAME", help="The AWS region to work in.")]
 Account = Annotated[
-    str | None,
+    list[str] | None,
     Option(metavar="ID", help="Assume the policy's role in this account."),
 ]
+Debug = Annotated[bool, Option("--debug", help="Log each AWS call and each decision to stderr.")]
 
 Groups = Annotated[
     list[str] | None, Argument(metavar="GROUP", help="Ids, ARNs or names.", show_default=False)

@@ -42,16 +42,10 @@ def watch(
             say("The work is not finished. Run the same command again to resume it.")
 
 
-class _Commentary(Console):
-    def on_broken_pipe(self) -> None:
-        """A job must not stop halfway because nobody reads its progress any more."""
-        self.quiet = True
-
-
 class _Progress(Observer):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._console = _Commentary(stderr=True)
+        self._console = Console(stderr=True)
         self._said = ("", 0.0)
         self.spinner = self._console.status("working")
 

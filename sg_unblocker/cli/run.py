@@ -6,7 +6,6 @@ from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected, scope_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.options import Where
-from sg_unblocker.daemon.logs import configure_logging
 from sg_unblocker.daemon.once import Round, run_once
 from sg_unblocker.daemon.service import Daemon
 from sg_unblocker.model.job import Trigger
@@ -15,7 +14,6 @@ from sg_unblocker.report.lines import BAD
 
 
 def run_daemon(where: Where, *, dry_run: bool, once: bool) -> Exit:
-    configure_logging()
     with connected(where) as engine:
 
         def stop(number: int, _frame: object) -> None:

@@ -23,7 +23,7 @@ def show_status(
     if group is not None:
         where, (group,) = parse_groups(where, [group], None)
     with connected(where) as engine:
-        narrowed = where.account or where.region
+        narrowed = where.accounts or where.regions
         jobs = engine.store.jobs(
             group=group,
             resource=resource and resource.strip(),
@@ -33,8 +33,8 @@ def show_status(
         jobs = [
             job
             for job in jobs
-            if where.account in (None, job.target.account)
-            and where.region in (None, job.target.region)
+            if job.target.account in (where.accounts or [job.target.account])
+            and job.target.region in (where.regions or [job.target.region])
         ]
         more = 0 < limit < len(jobs)
         jobs = jobs[: limit or None]

@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sg_unblocker.daemon.logs import log
+import structlog
+
 from sg_unblocker.daemon.metrics import Metrics
 from sg_unblocker.daemon.notify import Notifier
 from sg_unblocker.engine.context import Engine, Observer
@@ -14,6 +15,8 @@ from sg_unblocker.model.errors import UnblockerError
 from sg_unblocker.model.job import Entry, Job, JobState, Trigger
 from sg_unblocker.report.job_words import command, restore_command
 from sg_unblocker.triggers.notice import Notice
+
+log = structlog.get_logger()
 
 # A state of affairs that lasts is announced again after this long.
 REMIND_AFTER = 7 * DAY

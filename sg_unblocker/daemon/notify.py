@@ -9,14 +9,16 @@ import urllib.request
 from collections.abc import Callable
 from functools import partial
 
+import structlog
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from sg_unblocker.aws.errors import AwsError, translated
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Notify
-from sg_unblocker.daemon.logs import log
 from sg_unblocker.report.safe import printable
 from sg_unblocker.triggers.notice import Notice
+
+log = structlog.get_logger()
 
 NOTIFY_ACTIONS = ("sns:Publish",)
 

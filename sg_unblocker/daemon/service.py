@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import structlog
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from sg_unblocker.config.schema import Targets
 from sg_unblocker.daemon.health import serving
 from sg_unblocker.daemon.herald import Herald
-from sg_unblocker.daemon.logs import log
 from sg_unblocker.daemon.station import Station
 from sg_unblocker.daemon.visits import Visitor
 from sg_unblocker.engine.context import SLOWEST_LOOK, Engine
@@ -22,6 +22,8 @@ from sg_unblocker.model.clock import duration
 from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
 from sg_unblocker.model.network import Target
 from sg_unblocker.triggers import feeds
+
+log = structlog.get_logger()
 
 SWEEP_THREADS = 48
 WORK_THREADS = 16

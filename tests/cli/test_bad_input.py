@@ -173,3 +173,44 @@ def test_an_arn_says_where_to_work(aws, tool):
     assert tool.delete(f"arn:aws:ec2:eu-west-1:111111111111:security-group/{group}").code == 0
     assert not net.exists(group)
     assert "--account 111111111111 --region eu-west-1" in only_line(tool.restore(group), 2)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "plan web --region us-east-1 --region eu-west-1",
+        "delete web -y --account 111111111111 --account 222222222222",
+        "delete web -y --replace-with a --replace-with b",
+        "status --since 1h --since 2h",
+        "audit --config a.yaml --config b.yaml",
+    ],
+)
+def test_a_repeated_option_is_never_dropped(aws, net, tool, command):
+    net.group("web")
+
+    result = tool(*command.split())
+
+    assert (result.code, aws.writes) == (2, [])
+    assert "is given 2 times" in result.err
+
+
+def test_an_audit_takes_several_accounts_and_regions(aws, tool):
+    places = [(a, r) for a in ("111111111111", ACCOUNT) for r in ("eu-west-1", "us-east-1")]
+    groups = [aws.network(*place).group("web") for place in places]
+    flags = [
+        word for account, region in places for word in ("--account", account, "--region", region)
+    ]
+
+    result = tool("audit", "--format", "json", *flags)
+
+    assert result.code == 0
+    assert all(group in result.out for group in groups)
+
+
+def test_credentials_whose_expiry_is_past(fresh, monkeypatch):
+    monkeypatch.setenv("AWS_CREDENTIAL_EXPIRATION", "2020-01-01T00:00:00Z")
+
+    result = fresh("plan", "web")
+
+    assert result.code == 1
+    assert result.err.startswith("error: the AWS credentials have expired")

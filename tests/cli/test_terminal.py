@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -102,6 +103,25 @@ def test_a_closed_pipe_ends_a_listing_quietly(live, monkeypatch):
         process = live.spawn("status", "--format", "json", stdout=pipe, stderr=subprocess.PIPE)
 
     assert process.stderr.read() == ""
+    assert process.wait() == 1
+
+
+def test_a_delete_whose_output_is_not_read_is_done_and_says_so(live):
+    net = live.aws.network()
+    group = net.group("web")
+    with closed_pipe() as pipe:
+        process = live.spawn("delete", "--yes", group, stdout=pipe, stderr=pipe)
+
+    assert (process.wait(), net.exists(group)) == (0, False)
+
+
+@pytest.mark.parametrize("stdout", ["full", "closed"])
+def test_output_that_cannot_be_written_is_one_line_and_an_error(live, stdout):
+    with Path("/dev/full").open("w") as full:
+        how = {"stdout": full} if stdout == "full" else {"preexec_fn": lambda: os.close(1)}
+        process = live.spawn("status", "--format", "csv", stderr=subprocess.PIPE, **how)
+
+    assert re.fullmatch("error: cannot write the output: .+\n", process.stderr.read())
     assert process.wait() == 1
 
 

@@ -24,7 +24,7 @@ def start(tool):
         structlog.reset_defaults()
 
         def replica():
-            engine = stack.enter_context(connected(Where(tool.config, None, None, None)))
+            engine = stack.enter_context(connected(Where(tool.config)))
             daemon = Daemon(engine, engine.config.targets, dry_run=False)
             daemon.find_targets()
             return daemon, *daemon.stations.values()

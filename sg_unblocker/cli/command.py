@@ -1,0 +1,87 @@
+"""What every command has: the shared options, a log, and errors that become one line."""
+
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from sg_unblocker.cli import options, streams
+from sg_unblocker.cli.exits import Exit
+from sg_unblocker.model.errors import UnblockerError, UsageError
+from sg_unblocker.report.safe import printable
+
+Work = Callable[..., Exit]
+
+# A function that takes `where` gets these options in its place.
+WHERE = {
+    "config": options.ConfigFile,
+    "profile": options.Profile,
+    "region": options.Region,
+    "account": options.Account,
+}
+
+
+class _NoRepeats(TyperCommand):
+    """Typer keeps only the last value of an option that is given twice."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} is given {times} times, and takes one value")
+        return super().parse_args(ctx, args)
+
+
+def command(app: typer.Typer, *, changes_things: bool = False) -> Callable[[Work], Work]:
+    """`changes_things`: the exit code is about those changes, even if the output was lost."""
+
+    def register(work: Work) -> Work:
+        own = dict(inspect.signature(work).parameters)
+        takes_where = own.pop("where", None) is not None
+
+        @wraps(work)
+        def run(debug: bool, **given: Any) -> None:
+            raise typer.Exit(_run(work, given, takes_where, debug, changes_things))
+
+        added = [(name, kind, None) for name, kind in WHERE.items() if takes_where]
+        shared = (
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value, annotation=kind)
+            for name, kind, value in (*added, ("debug", options.Debug, False))
+        )
+        signature = inspect.Signature([*own.values(), *shared])
+        run.__signature__ = signature  # type: ignore[attr-defined]
+        run.__annotations__ = {name: it.annotation for name, it in signature.parameters.items()}
+        app.command(cls=_NoRepeats)(run)
+        return work
+
+    return register
+
+
+def _run(
+    work: Work, given: dict[str, Any], takes_where: bool, debug: bool, changes_things: bool
+) -> Exit:
+    from sg_unblocker.cli.logs import logging_to_stderr  # Not needed for `--help`.
+
+    try:
+        if takes_where:
+            given["where"] = options.Where.given(*(given.pop(name) for name in WHERE))
+        with logging_to_stderr(debug=debug):
+            code = work(**given)
+    except UnblockerError as error:
+        _complain(str(error))
+        code = Exit.USAGE if isinstance(error, UsageError) else Exit.ERROR
+    if lost := streams.stdout_error():
+        # A reader that has seen enough, such as `head`, needs no telling.
+        if not isinstance(lost, BrokenPipeError):
+            _complain(f"cannot write the output: {lost.strerror}")
+        return code if changes_things else Exit.ERROR
+    return code
+
+
+def _complain(message: str) -> None:
+    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
