@@ -102,6 +102,7 @@ Resources:
             - dms:ListInstanceProfiles
             - dms:ListTagsForResource
             - ec2:DescribeClientVpnEndpoints
+            - ec2:DescribeInstanceAttribute
             - ec2:DescribeInstanceConnectEndpoints
             - ec2:DescribeInstances
             - ec2:DescribeLaunchTemplateVersions
@@ -113,6 +114,7 @@ Resources:
             - ec2:DescribeSecurityGroupRules
             - ec2:DescribeSecurityGroupVpcAssociations
             - ec2:DescribeSecurityGroups
+            - ec2:DescribeStaleSecurityGroups
             - ec2:DescribeVpcEndpoints
             - ecs:DescribeServices
             - ecs:ListClusters

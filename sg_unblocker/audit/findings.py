@@ -5,21 +5,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from sg_unblocker.audit.cycles import find_cycles
 from sg_unblocker.config.schema import Config
 from sg_unblocker.model.audit import Finding, Verdict
-from sg_unblocker.model.job import Request
 from sg_unblocker.model.plan import GroupPlan
+from sg_unblocker.model.refusal import Why
+from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent, Terms
-from sg_unblocker.planning.verdict import CHANGE_POLICY
+from sg_unblocker.planning.planner import Planner
 
 
 def judge_groups(
     snapshot: Snapshot, group_ids: Iterable[str], config: Config, stalls: Mapping[str, str] | None
 ) -> Iterator[Finding]:
     """Plans a plain `delete` of each group alone. `stalls` is None if they are not known."""
-    cycles, terms = find_cycles(snapshot), Terms(config)
+    cycles, planner = find_cycles(snapshot), Planner(snapshot, Terms(config))
     for group_id in group_ids:
-        plan = planner.plan(snapshot, [Intent(Request(group_id))], terms)
+        plan = planner.plan([Intent(Request(group_id))])
         yield Finding(
             verdict=_verdict(plan.groups[0]),
             plan=plan,
@@ -32,7 +32,7 @@ def judge_groups(
 def _verdict(held: GroupPlan) -> Verdict:
     if held.group.is_default:
         return Verdict.DEFAULT
-    if any(refusal.next_step == CHANGE_POLICY for refusal in held.refusals):
+    if any(refusal.why in (Why.PROTECTED, Why.OUT_OF_SCOPE) for refusal in held.refusals):
         return Verdict.PROTECTED
     if held.live_holders:
         return Verdict.LIVE

@@ -11,8 +11,8 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config
-from sg_unblocker.engine.estate import Estate
-from sg_unblocker.engine.inspect import inspect
+from sg_unblocker.engine.inspect import Inspection, inspect
+from sg_unblocker.engine.targets import FoundTargets
 from sg_unblocker.model.audit import Audit, Filters, Finding, Gap, Verdict
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import Target
@@ -31,7 +31,7 @@ class Survey:
     filters: Filters
     read_stalls: ReadStalls
 
-    def run(self, estate: Estate, on_target_done: Callable[[], None]) -> Audit:
+    def run(self, estate: FoundTargets, on_target_done: Callable[[], None]) -> Audit:
         taken_at = self.aws.clock.now()
 
         def visit(target: Target) -> tuple[list[Finding], list[Gap]]:
@@ -69,9 +69,9 @@ class Survey:
         deletable = not all(group.is_default for group in chosen)
         with ThreadPoolExecutor(1) as pool:
             trail = pool.submit(self.read_stalls, target) if deletable else None
-            snapshot = inspect(
-                self.aws, target, None, latent=deletable, rule_ids=False, groups=groups
-            )
+            sources = None if deletable else ()
+            wanted = Inspection(group_ids=None, sources=sources, rule_ids=False, listed=groups)
+            snapshot = inspect(self.aws, self.config.policy, target, wanted)
         failed = [(scan.source, scan.error) for scan in snapshot.failed]
         try:
             stalls = trail.result() if trail else {}

@@ -6,6 +6,7 @@ from ipaddress import ip_network
 from typing import Any, TypeVar
 
 from sg_unblocker.aws.batching import chunks, in_parallel
+from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.model.network import (
     ANY_PORT,
@@ -70,25 +71,45 @@ def groups(
     return filtered(reader, _group, "DescribeSecurityGroups", "SecurityGroups", by, values)
 
 
+def group(reader: Reader, group_id: str) -> Group | None:
+    """By its id, so that AWS itself has to say that there is no such group."""
+    try:
+        answer = reader.get("ec2", "DescribeSecurityGroups", GroupIds=[group_id])
+    except AwsError as error:
+        if error.code in ("InvalidGroup.NotFound", "InvalidGroupId.Malformed"):
+            return None
+        raise
+    return next((_group(it) for it in answer["SecurityGroups"] if it["GroupId"] == group_id), None)
+
+
+def stale_rules(reader: Reader, vpc_id: str) -> list[Rule]:
+    """The rules of a VPC that name a deleted group of another, which a listing does not show."""
+    found = reader.every(
+        "ec2", "DescribeStaleSecurityGroups", "StaleSecurityGroupSet", VpcId=vpc_id
+    )
+    return [rule for item in found for rule in _unbundled(item, prefix="Stale")]
+
+
 def rules(reader: Reader, group_ids: Iterable[str]) -> list[Rule]:
     operation = "DescribeSecurityGroupRules"
-    return filtered(reader, _rule, operation, "SecurityGroupRules", "group-id", group_ids)
+    return filtered(reader, rule, operation, "SecurityGroupRules", "group-id", group_ids)
 
 
 def enis(reader: Reader, group_ids: Iterable[str] | None) -> list[Eni]:
     """Those that carry any of the groups, or for None all of the region's."""
     wanted = None if group_ids is None else set(group_ids)
     if wanted is None or len(wanted) <= MAX_FILTER_VALUES:
-        return _enis(reader, "group-id", wanted)
+        return enis_by(reader, "group-id", wanted)
     # So many groups are much of a region, and several filters would each return the same ENIs.
     return [eni for eni in enis(reader, None) if wanted.intersection(eni.groups)]
 
 
 def eni(reader: Reader, eni_id: str) -> Eni | None:
-    return next(iter(_enis(reader, "network-interface-id", [eni_id])), None)
+    found = enis_by(reader, "network-interface-id", [eni_id])
+    return next((eni for eni in found if eni.id == eni_id), None)
 
 
-def _enis(reader: Reader, by: str, values: Iterable[str] | None) -> list[Eni]:
+def enis_by(reader: Reader, by: str, values: Iterable[str] | None) -> list[Eni]:
     operation, path = "DescribeNetworkInterfaces", "NetworkInterfaces"
     found = filtered(reader, _eni, operation, path, by, values, IncludeManagedResources=True)
     # One that changes while the pages are read may be on two of them.
@@ -162,23 +183,31 @@ def _group(item: Json) -> Group:
         description=item.get("Description", ""),
         tags=tags_of(item.get("Tags")),
         rules=tuple(_unbundled(item)),
+        max_rules=item.get("MaxRules"),
     )
 
 
-def _unbundled(group: Json) -> Iterator[Rule]:
+def _unbundled(group: Json, prefix: str = "") -> Iterator[Rule]:
     for egress, key in ((False, "IpPermissions"), (True, "IpPermissionsEgress")):
-        for bundle in group.get(key, ()):
+        for bundle in group.get(prefix + key, ()):
             ports = _ports(bundle)
             for kind, (listing, field) in PEER_FIELDS.items():
                 for peer in bundle.get(listing, ()):
                     account, description = peer.get("UserId", ""), peer.get("Description", "")
                     peer_id = _canonical(peer.get(field, ""))
                     yield Rule(
-                        group["GroupId"], egress, *ports, kind, peer_id, account, description
+                        group["GroupId"],
+                        egress,
+                        *ports,
+                        kind,
+                        peer_id,
+                        account,
+                        description,
+                        stale=_stale(peer),
                     )
 
 
-def _rule(item: Json) -> Rule:
+def rule(item: Json) -> Rule:
     named = item.get("ReferencedGroupInfo", {})
     peers = {
         PeerKind.CIDR: item.get("CidrIpv4"),
@@ -196,7 +225,12 @@ def _rule(item: Json) -> Rule:
         description=item.get("Description", ""),
         id=item["SecurityGroupRuleId"],
         tags=tags_of(item.get("Tags")),
+        stale=_stale(named),
     )
+
+
+def _stale(peer: Json) -> bool:
+    return bool(peer.get("PeeringStatus", "active") != "active")
 
 
 def _eni(item: Json) -> Eni:

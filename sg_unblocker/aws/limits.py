@@ -36,7 +36,7 @@ class Bucket:
         self._rate = rate
         self._clock = clock
         self._tokens = float(self._burst)
-        self._counted = clock.now()
+        self._counted = clock.monotonic()
         self._lock = threading.Lock()
 
     def take(self, check: Callable[[], None] = lambda: None) -> None:
@@ -55,8 +55,8 @@ class Bucket:
     def _add(self, tokens: int) -> float:
         """Returns how long it takes until the bucket is no longer overdrawn."""
         with self._lock:
-            now = self._clock.now()
-            refill = max(0.0, now - self._counted) * self._rate
+            now = self._clock.monotonic()
+            refill = (now - self._counted) * self._rate
             self._tokens, self._counted = min(self._burst, self._tokens + refill) + tokens, now
             return -self._tokens / self._rate
 

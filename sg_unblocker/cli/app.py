@@ -48,13 +48,23 @@ def plan(
     replace_with: o.ReplaceWith = None,
     ignore_latent: o.IgnoreLatent = False,
     allow_unchecked: o.AllowUnchecked = False,
+    if_exists: o.IfExists = False,
+    take_over: o.TakeOver = False,
     format: Annotated[Literal["text", "json"], Option(help="How to print the plan.")] = "text",
 ) -> Exit:
     """Show who holds a group, the steps, and the traffic lost. Changes nothing."""
     from sg_unblocker.cli.delete import show_plan
 
     selection = o.Selection(
-        groups or [], vpc, every, keep_traffic, replace_with, ignore_latent, allow_unchecked
+        groups or [],
+        vpc,
+        every,
+        keep_traffic,
+        replace_with,
+        ignore_latent,
+        allow_unchecked,
+        if_exists,
+        take_over,
     )
     return show_plan(where, selection, format)
 
@@ -69,6 +79,8 @@ def delete(
     replace_with: o.ReplaceWith = None,
     ignore_latent: o.IgnoreLatent = False,
     allow_unchecked: o.AllowUnchecked = False,
+    if_exists: o.IfExists = False,
+    take_over: o.TakeOver = False,
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
     timeout: o.Timeout = None,
@@ -77,7 +89,15 @@ def delete(
     from sg_unblocker.cli.delete import delete_groups, show_plan
 
     selection = o.Selection(
-        groups or [], vpc, every, keep_traffic, replace_with, ignore_latent, allow_unchecked
+        groups or [],
+        vpc,
+        every,
+        keep_traffic,
+        replace_with,
+        ignore_latent,
+        allow_unchecked,
+        if_exists,
+        take_over,
     )
     if dry_run:
         return show_plan(where, selection, "text")
@@ -87,7 +107,14 @@ def delete(
 @command(app, changes_things=True)
 def restore(
     where: o.Where,
-    groups: Annotated[list[str], Argument(metavar="GROUP", help="Ids, ARNs or names.")],
+    groups: o.Groups = None,
+    since: Annotated[
+        str | None,
+        Option(
+            metavar="DURATION",
+            help="Undo every job by which the daemon has cut traffic this recently.",
+        ),
+    ] = None,
     vpc: o.Vpc = None,
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
@@ -96,7 +123,9 @@ def restore(
     """Undo a group's last job. A deleted group comes back with a new id."""
     from sg_unblocker.cli.restore import restore_groups
 
-    return restore_groups(where, groups, vpc, yes=yes, dry_run=dry_run, timeout=timeout)
+    return restore_groups(
+        where, groups or [], vpc, since=since, yes=yes, dry_run=dry_run, timeout=timeout
+    )
 
 
 @command(app)
@@ -182,6 +211,25 @@ def run(
     from sg_unblocker.cli.run import run_daemon
 
     return run_daemon(where, dry_run=dry_run, once=once)
+
+
+@command(app, changes_things=True)
+def pause(
+    where: o.Where,
+    reason: Annotated[str, Option(metavar="TEXT", help="Shown in `status` and the notice.")] = "",
+) -> Exit:
+    """Stop every daemon on this store from going forward. Undos and commands still run."""
+    from sg_unblocker.cli.pause import pause_daemon
+
+    return pause_daemon(where, reason)
+
+
+@command(app, changes_things=True)
+def resume(where: o.Where) -> Exit:
+    """Let the daemons go on after `pause`."""
+    from sg_unblocker.cli.pause import resume_daemon
+
+    return resume_daemon(where)
 
 
 @command(app)

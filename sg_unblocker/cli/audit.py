@@ -18,8 +18,8 @@ from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
 from sg_unblocker.cli.output_file import replacing
 from sg_unblocker.config.schema import StallTrigger
-from sg_unblocker.engine.estate import find_estate
 from sg_unblocker.engine.inspect import SERVICES
+from sg_unblocker.engine.targets import find_targets
 from sg_unblocker.model.audit import Audit, Filters, Verdict
 from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.model.network import Target
@@ -75,7 +75,7 @@ def _survey(where: Where, filters: Filters) -> Audit:
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=None)
-        estate = find_estate(aws, scope_of(where, config))
+        estate = find_targets(aws, scope_of(where, config))
         if not estate.targets and not estate.unreachable:
             raise UsageError("no account is in scope; check targets.accounts and targets.exclude")
         bar.update(task, total=len(estate.targets))
@@ -89,7 +89,7 @@ def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] |
         return None
     now = aws.clock.now()
     stalls = find_stalls(read_trail(aws, target, oldest_that_counts(trigger, now)), trigger, now)
-    return {s.request.group_id: s.request.asked_by for s in stalls if s.ripe_at <= now}
+    return {s.request.subject_id: s.request.asked_by for s in stalls if s.ripe_at <= now}
 
 
 def _write(audit: Audit, format: str, stream: TextIO) -> None:

@@ -8,7 +8,7 @@ from sg_unblocker.aws.reader import Reader
 from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected, seconds, target_of
 from sg_unblocker.cli.exits import Exit, exit_for
-from sg_unblocker.cli.groups import no_such_name, parse_groups, resolve
+from sg_unblocker.cli.groups import ARN, no_such_name, parse_groups, resolve
 from sg_unblocker.cli.options import Selection, Where
 from sg_unblocker.cli.progress import watch
 from sg_unblocker.engine import attended
@@ -16,12 +16,13 @@ from sg_unblocker.engine.attended import Preview
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.errors import UsageError
-from sg_unblocker.model.job import JobState, Mode, Request, Trigger
+from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import GROUP_ID, Group, Target
-from sg_unblocker.model.plan import Plan
+from sg_unblocker.model.request import Mode, Request, Trigger
 from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.plan_json import plan_json
 from sg_unblocker.report.plan_text import plan_text
+from sg_unblocker.state.store import created_link
 
 
 def show_plan(where: Where, selection: Selection, format: str) -> Exit:
@@ -45,17 +46,22 @@ def delete_groups(where: Where, selection: Selection, *, yes: bool, timeout: str
         count = len(preview.fresh.groups) + len(preview.resumed)
         if not count:
             return Exit.DONE
-        if not yes and not terminal.agrees(_question(count, preview.plan)):
+        if not yes and not terminal.agrees(_question(count, preview)):
             return Exit.REFUSED
         jobs = attended.start_delete(engine, preview)
-        jobs = watch(engine, jobs, patience, preview.snapshot)
-        terminal.show(outcomes(jobs))
+        # While a person was thinking, anything may have changed.
+        unchanged = yes and not preview.resumed
+        jobs = watch(engine, jobs, patience, preview.snapshot if unchanged else None)
+        terminal.show(outcomes(jobs, where.config))
         return exit_for(jobs)
 
 
-def _question(count: int, plan: Plan) -> str:
+def _question(count: int, preview: Preview) -> str:
     """Repeats the stakes, since a long plan scrolls them off the screen."""
-    question = f"Delete {phrases.count(count, 'group')}"
+    plan, back = preview.plan, sum(job.state.undoing for job in preview.resumed)
+    if back == count:
+        return f"Finish rolling back {phrases.count(back, 'group')}?"
+    question = f"Delete {phrases.count(count - back, 'group')}"
     if any(change.lost for change in plan.traffic):
         question += ", and cut the traffic listed above"
     if any(change.gained for change in plan.traffic):
@@ -72,13 +78,16 @@ def _previewed(where: Where, selection: Selection) -> Iterator[tuple[Engine, Pre
         target = target_of(where, engine.aws)
         groups = ec2.groups(Reader(engine.aws, target))
         if selection.every:
-            ids = _all_in_vpc(engine, target, groups, selection.vpc)
+            ids = _all_in_vpc(engine, target, groups, selection)
         else:
-            named = words[: len(selection.groups)]
-            ids = [_id_of(engine, target, groups, word, selection.vpc) for word in named]
+            found = (
+                _id_of(engine, target, groups, it, selection)
+                for it in words[: len(selection.groups)]
+            )
+            ids = list(filter(None, found))
         mode, other = Mode.KEEP if selection.keep_traffic else Mode.CUT, ""
         if replacements:
-            mode, other = Mode.REPLACE, _id_of(engine, target, groups, words[-1], selection.vpc)
+            mode, other = Mode.REPLACE, _replacement(target, groups, words[-1], selection.vpc)
         requests = [
             Request(
                 group_id,
@@ -88,14 +97,17 @@ def _previewed(where: Where, selection: Selection) -> Iterator[tuple[Engine, Pre
                 other,
                 selection.ignore_latent,
                 selection.allow_unchecked,
+                take_over=selection.take_over,
             )
             for group_id in dict.fromkeys(ids)
             if not (selection.every and group_id == other)
         ]
         preview = attended.preview(engine, target, requests, groups)
+        _check_gone(engine, preview, selection)
         for job in preview.resumed:
-            terminal.say(f"{job.group} has an open job ({job.state}), which `delete` resumes.")
-        if not requests:
+            goes_on = "finishes that, and deletes nothing" if job.state.undoing else "resumes it"
+            terminal.say(f"{job.subject} has an open job ({job.state.shown}); `delete` {goes_on}.")
+        if selection.every and not requests:
             terminal.say(f"{selection.vpc} has no groups to delete in {target}.")
         yield engine, preview
 
@@ -109,26 +121,67 @@ def _check(selection: Selection) -> None:
         raise UsageError("pass either --keep-traffic or --replace-with, not both")
 
 
-def _id_of(engine: Engine, target: Target, groups: list[Group], word: str, vpc: str | None) -> str:
+def _id_of(
+    engine: Engine, target: Target, groups: list[Group], word: str, selection: Selection
+) -> str | None:
+    if group := resolve(word, groups, selection.vpc) or resolve(
+        word, _ours(engine, target, word), selection.vpc
+    ):
+        return group.id
+    if GROUP_ID.fullmatch(word):
+        return word
+    if not selection.if_exists:
+        raise no_such_name(word, groups, target, selection.vpc)
+    terminal.say(f"{word!r} is already gone: {target} has no such group.")
+    return None
+
+
+def _replacement(target: Target, groups: list[Group], word: str, vpc: str | None) -> str:
     if group := resolve(word, groups, vpc):
         return group.id
     if GROUP_ID.fullmatch(word):
         return word
-    # A name that we deleted is "already gone". Any other is more likely a slip.
-    jobs = (job for job in engine.store.jobs(group=word) if job.target == target)
-    ours = [job.group for job in jobs if job.state.open or job.state is JobState.DELETED]
-    if group := resolve(word, ours, vpc):
-        return group.id
     raise no_such_name(word, groups, target, vpc)
 
 
-def _all_in_vpc(engine: Engine, target: Target, groups: list[Group], vpc: str | None) -> list[str]:
-    under_way = attended.open_jobs(engine, target).values()
+def _ours(engine: Engine, target: Target, word: str) -> list[Group]:
+    """The groups of this id or name that this store has deleted, or has an open job on."""
+    jobs = (job for job in engine.store.jobs(group=word) if job.target == target)
+    known = (job.subject for job in jobs if job.state.open or job.state is JobState.DELETED)
+    return [subject for subject in known if isinstance(subject, Group)]
+
+
+def _check_gone(engine: Engine, preview: Preview, selection: Selection) -> None:
+    """An id that is not here is more likely in another account or region than gone."""
+    target = preview.plan.target
+    placed = {arn["id"] for word in selection.groups if (arn := ARN.fullmatch(word.strip()))}
+    for group_id in () if selection.if_exists else preview.plan.gone:
+        known = _ours(engine, target, group_id) or engine.store.related(
+            [], [created_link(group_id)]
+        )
+        if group_id not in placed and not known:
+            raise UsageError(
+                f"{target} has no group {group_id}; check --region, --profile and --account, "
+                "or pass --if-exists if it may be gone already"
+            )
+
+
+def _all_in_vpc(
+    engine: Engine, target: Target, groups: list[Group], selection: Selection
+) -> list[str]:
+    vpc, under_way = selection.vpc, attended.open_jobs(engine, target).values()
+    # A VPC keeps its default group to the end.
+    if not selection.if_exists and all(group.vpc_id != vpc for group in groups):
+        raise UsageError(
+            f"{target} has no VPC {vpc}; check --region, --profile and --account, "
+            "or pass --if-exists if it may be gone already"
+        )
+    resumed = [job.subject for job in under_way if isinstance(job.subject, Group)]
     # The placeholders of a job that is being resumed are part of that job.
     batches = {job.batch for job in under_way}
     return [
         group.id
-        for group in (*groups, *(job.group for job in under_way))
+        for group in (*groups, *resumed)
         if group.vpc_id == vpc
         and not group.is_default
         and group.tags.get(tags.BATCH) not in batches

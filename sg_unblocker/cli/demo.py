@@ -44,7 +44,9 @@ def run_demo(*, serve: bool) -> Exit:
 
     # Either signal unwinds the stack, which ends the daemon and removes the folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    own_aws = {name for name in os.environ if re.fullmatch(r"AWS_\w+", name, re.ASCII)}
+    own_aws = {
+        name for name in os.environ if re.fullmatch(r"(AWS|SG_UNBLOCKER)_\w+", name, re.ASCII)
+    }
     with Sandbox() as aws, tempfile.TemporaryDirectory(prefix="sg-unblocker-demo-") as folder:
         policy = Path(folder, "policy.yaml")
         policy.write_text(POLICY)

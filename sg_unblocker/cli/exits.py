@@ -17,7 +17,7 @@ class Exit(IntEnum):
 def exit_for(jobs: Iterable[Job]) -> Exit:
     """The worst outcome among jobs that were meant to delete."""
     states = {job.state for job in jobs}
-    if any(state.undone for state in states):
+    if any(state.turned_back for state in states):
         return Exit.ERROR
     if any(state.open for state in states):
         return Exit.WAITING

@@ -63,6 +63,8 @@ class Selection:
     replace_with: str | None
     ignore_latent: bool
     allow_unchecked: bool
+    if_exists: bool
+    take_over: bool
 
 
 ConfigFile = Annotated[
@@ -103,6 +105,13 @@ AllowUnchecked = Annotated[
         "--allow-unchecked",
         help="Go on although a scan for latent references or VPC associations failed.",
     ),
+]
+IfExists = Annotated[
+    bool, Option("--if-exists", help="Take a group that is not in this account and region as gone.")
+]
+TakeOver = Annotated[
+    bool,
+    Option("--take-over", help="Finish a job that another store began, if that store is lost."),
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and change nothing.")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from sg_unblocker.model.errors import UnblockerError, UsageError
-from sg_unblocker.model.job import new_id
+from sg_unblocker.model.ids import new_id
 
 
 @contextmanager

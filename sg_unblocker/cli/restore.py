@@ -1,5 +1,7 @@
 """`restore`."""
 
+from collections.abc import Sequence
+
 from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected, seconds, target_of
 from sg_unblocker.cli.exits import Exit
@@ -9,14 +11,14 @@ from sg_unblocker.cli.progress import watch
 from sg_unblocker.engine import attended
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.model import phrases
-from sg_unblocker.model.errors import UsageError
+from sg_unblocker.model.errors import UnblockerError, UsageError
+from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState
-from sg_unblocker.model.network import Target
+from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.request import Trigger
 from sg_unblocker.report.job_text import outcomes
+from sg_unblocker.report.lines import BAD
 from sg_unblocker.report.plan_text import undo_text
-
-CHANGED_NOTHING = (JobState.REFUSED, JobState.CANCELLED, JobState.DRY_RUN)
-PUT_BACK = (JobState.RESTORED, JobState.ROLLED_BACK)
 
 
 def restore_groups(
@@ -24,41 +26,104 @@ def restore_groups(
     words: list[str],
     vpc: str | None,
     *,
+    since: str | None,
     yes: bool,
     dry_run: bool,
     timeout: str | None,
 ) -> Exit:
     patience = None if timeout is None else seconds("--timeout", timeout)
+    age = None if since is None else seconds("--since", since)
+    if bool(words) == (age is not None):
+        raise UsageError("name at least one GROUP, or pass --since DURATION, but not both")
     if not (yes or dry_run):
         terminal.require_terminal()
     where, words = parse_groups(where, words, vpc)
     with connected(where) as engine:
-        target = target_of(where, engine.aws)
-        last = {job.id: job for job in (_last_job(engine, target, word, vpc) for word in words)}
-        jobs = [job for job in last.values() if job.state not in PUT_BACK]
-        terminal.show(outcomes([job for job in last.values() if job.state in PUT_BACK]))
+        jobs = (
+            _named(engine, where, words, vpc) if age is None else _recent(engine, where, age, vpc)
+        )
         if not jobs:
-            terminal.say("There is nothing left to undo.")
+            terminal.say(f"There is nothing left to undo in {engine.store.name}.")
             return Exit.DONE
-        terminal.show(undo_text(attended.preview_restore(engine, jobs)))
-        if dry_run:
-            return Exit.DONE
-        if not yes and not terminal.agrees(f"Restore {phrases.count(len(jobs), 'group')}?"):
+        planned, failed = {}, False
+        for target, here in index(jobs, lambda job: [job.target]).items():
+            try:
+                planned[target] = attended.jobs_to_restore(engine, here)
+                plan = attended.preview_restore(engine, planned[target])
+                terminal.show(undo_text(plan, None if age is None else target))
+            except UnblockerError as error:
+                failed = _go_on_without(target, error, age)
+                planned.pop(target, None)
+        if dry_run or not planned:
+            return Exit.ERROR if failed else Exit.DONE
+        question = f"Restore {phrases.count(sum(map(len, planned.values())), 'group')}?"
+        if not yes and not terminal.agrees(question):
             return Exit.REFUSED
-        jobs = attended.start_restore(engine, jobs)
-        jobs = watch(engine, jobs, patience)
-        terminal.show(outcomes(jobs))
-        if any(job.state.open for job in jobs):
-            return Exit.WAITING
-        return Exit.DONE if all(job.state is JobState.RESTORED for job in jobs) else Exit.ERROR
+        return _restore(engine, where, planned, patience, failed, age)
+
+
+def _restore(
+    engine: Engine,
+    where: Where,
+    planned: dict[Target, list[Job]],
+    patience: float | None,
+    failed: bool,
+    age: float | None,
+) -> Exit:
+    started = []
+    for target, here in planned.items():
+        try:
+            started += attended.start_restore(engine, here)
+        except UnblockerError as error:
+            failed = _go_on_without(target, error, age)
+    jobs = watch(engine, started, patience) if started else []
+    terminal.show(outcomes(jobs, where.config))
+    if any(job.state.open for job in jobs):
+        return Exit.WAITING
+    whole = not failed and all(job.state is JobState.RESTORED for job in jobs)
+    return Exit.DONE if whole else Exit.ERROR
+
+
+def _go_on_without(target: Target, error: UnblockerError, age: float | None) -> bool:
+    """With --since, an account that cannot be reached must not keep the others cut off."""
+    if age is None:
+        raise error
+    terminal.say((f"{target} is left as it is: ", BAD), str(error))
+    return True
+
+
+def _changed_a_group(jobs: Sequence[Job]) -> list[Job]:
+    return [it for it in jobs if isinstance(it.subject, Group) and not it.state.changed_nothing]
+
+
+def _named(engine: Engine, where: Where, words: Sequence[str], vpc: str | None) -> list[Job]:
+    target = target_of(where, engine.aws)
+    last = {job.id: job for job in (_last_job(engine, target, word, vpc) for word in words)}
+    terminal.show(outcomes([job for job in last.values() if job.state.put_back], where.config))
+    return [job for job in last.values() if not job.state.put_back]
 
 
 def _last_job(engine: Engine, target: Target, word: str, vpc: str | None) -> Job:
-    jobs = [job for job in engine.store.jobs(group=word) if job.state not in CHANGED_NOTHING]
+    jobs = _changed_a_group(engine.store.jobs(group=word))
     here = [job for job in jobs if job.target == target]
     if group := resolve(word, [job.group for job in here], vpc):
-        return next(job for job in here if job.group.id == group.id)
-    hint = "`status` lists the jobs, and --config chooses the store"
+        own = [job for job in here if job.group.id == group.id]
+        return next((job for job in own if not job.state.put_back), own[0])
+    hint = f"`status` lists the jobs of {engine.store.name}, and --config chooses the store"
     if elsewhere := next((job.target for job in jobs if job.target != target), None):
         hint = f"there is one with --account {elsewhere.account} --region {elsewhere.region}"
     raise UsageError(f"no job has changed {word!r} in {vpc or target}; {hint}")
+
+
+def _recent(engine: Engine, where: Where, age: float, vpc: str | None) -> list[Job]:
+    """The daemon's jobs that have cut traffic, newest first. The others broke nothing."""
+    jobs = engine.store.jobs(
+        since=engine.now() - age, accounts=where.accounts, regions=where.regions
+    )
+    cuts = (
+        job
+        for job in _changed_a_group(jobs)
+        if job.request.trigger is not Trigger.CLI and job.plan.approval.lost
+        if job.started is not None and not job.state.put_back and vpc in (None, job.group.vpc_id)
+    )
+    return list({job.group.id: job for job in reversed(list(cuts))}.values())[::-1]

@@ -1,38 +1,67 @@
 """`run`."""
 
+import os
 import signal
+import threading
+import time
+from pathlib import Path
+
+import structlog
 
 from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected, scope_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.options import Where
+from sg_unblocker.daemon.notify import SEND_TIMEOUT
 from sg_unblocker.daemon.once import Round, run_once
-from sg_unblocker.daemon.service import Daemon
-from sg_unblocker.model.job import Trigger
+from sg_unblocker.daemon.service import Daemon, Service
+from sg_unblocker.model.request import Trigger
 from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.lines import BAD
+
+log = structlog.get_logger()
+
+# After a signal, calls that are under way get this long. One that hangs cannot be cancelled, and
+# ending the process is safe at any moment, because each write is journalled first.
+STOP_WITHIN = 7.0
+# How long a pass waits to hear that a notice was delivered. The daemon asks again later.
+PATIENCE, PATIENCE_ONCE = 0.5, 6 * SEND_TIMEOUT
 
 
 def run_daemon(where: Where, *, dry_run: bool, once: bool) -> Exit:
     with connected(where) as engine:
 
         def stop(number: int, _frame: object) -> None:
-            # A second signal ends the process at once, which the journal allows for.
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once.
             engine.stopping.set()
+            _exit_after(STOP_WITHIN, Exit.ERROR if once else Exit.DONE)
 
         signal.signal(signal.SIGTERM, stop)
         signal.signal(signal.SIGINT, stop)
-        dry_run = dry_run or engine.config.daemon.dry_run
-        daemon = Daemon(engine, scope_of(where, engine.config), dry_run=dry_run)
+        daemon = Daemon(
+            engine,
+            scope_of(where, engine.config),
+            dry_run=dry_run or engine.config.daemon.dry_run,
+            patience=PATIENCE_ONCE if once else PATIENCE,
+        )
         if once:
-            return _report(run_once(daemon))
-        daemon.run()
+            return _report(run_once(daemon), where.config)
+        Service(daemon).run()
         return Exit.DONE
 
 
-def _report(done: Round) -> Exit:
-    lines = outcomes(done.jobs)
+def _exit_after(seconds: float, code: Exit) -> None:
+    def end() -> None:
+        time.sleep(seconds)
+        log.warning("stopped", why="some calls did not return in time")
+        time.sleep(0.2)  # For the log's own thread to write that.
+        os._exit(code)
+
+    threading.Thread(target=end, daemon=True).start()
+
+
+def _report(done: Round, config: Path | None) -> Exit:
+    lines = outcomes(done.jobs, config)
     for flood in done.floods:
         lines.add((f"{flood.target}: {flood.headline}", BAD))
     terminal.show(lines)

@@ -7,7 +7,16 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from sg_unblocker.config.patterns import matches, may_mean
 from sg_unblocker.config.section import Section
-from sg_unblocker.config.values import Count, Duration, GroupRule, Several, TagRules, VpcId, one_of
+from sg_unblocker.config.values import (
+    Count,
+    Duration,
+    GroupRule,
+    Several,
+    TagRules,
+    Text,
+    VpcId,
+    one_of,
+)
 from sg_unblocker.model.network import Group
 from sg_unblocker.model.tags import PREFIX, Tags
 
@@ -100,6 +109,9 @@ class Policy(Section):
     ] = Field(
         default="block",
         description="`block` or `warn` when a launch template or the like names the group.",
+    )
+    skip_sources: Several[Text] = Field(
+        default=(), description="Sources of latent references that are not searched, by name."
     )
     leftover_enis: Annotated[
         Literal["delete", "keep"], BeforeValidator(one_of("delete", "keep"))

@@ -176,6 +176,18 @@ class State(Section):
     dynamodb_table: values.TableName | None = Field(
         default=None, description="A DynamoDB table in the caller's own account and region."
     )
+    keep_jobs: Duration | None = Field(
+        default=None,
+        description="How long a job that changed something is kept, and so can be restored. "
+        "At least `1d`. `null` is for good.",
+    )
+
+    @field_validator("keep_jobs")
+    @classmethod
+    def _leave_time_to_restore(cls, keep_jobs: float | None) -> float | None:
+        if keep_jobs is not None and keep_jobs < DAY:
+            raise ValueError("must be at least 1d, or a job could expire before anyone restores it")
+        return keep_jobs
 
     @model_validator(mode="after")
     def _one_store(self) -> Self:

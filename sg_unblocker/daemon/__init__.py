@@ -1,1 +1,1 @@
-"""The long-running process: its schedule, health, metrics, notifications and permissions."""
+"""The long-running process: its schedule, health, metrics and notifications."""

@@ -32,6 +32,12 @@ class Metrics:
             TARGET,
             registry=registry,
         )
+        self.failing_targets = Gauge(
+            "sg_unblocker_failing_targets",
+            "Targets whose last visit failed, or whose sweep is late.",
+            registry=registry,
+        )
+        self.paused = Gauge("sg_unblocker_paused", "1 while `pause` holds.", registry=registry)
         self.failures = Counter(
             "sg_unblocker_failures", "Errors, by where they arose.", ("part",), registry=registry
         )

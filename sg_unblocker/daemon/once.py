@@ -2,17 +2,24 @@
 
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from sg_unblocker.daemon.service import SIGNAL_LAG, SWEEP_THREADS, Daemon
-from sg_unblocker.daemon.station import Station
-from sg_unblocker.daemon.visits import Visitor
+from sg_unblocker.daemon.notices import Notice
+from sg_unblocker.daemon.scheduler import LEAST_THREADS, RETRY_LEASE_AFTER, SWEEP_THREADS
+from sg_unblocker.daemon.service import SIGNAL_LAG, Daemon
+from sg_unblocker.daemon.sweep import Sweeper, SweepResult
 from sg_unblocker.engine.attended import MAX_FAILED_PASSES
-from sg_unblocker.engine.context import Engine
-from sg_unblocker.model.errors import UnblockerError
+from sg_unblocker.engine.stops import read_pause
 from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.network import Target
+from sg_unblocker.model.transitions import LONGEST_GAP
+from sg_unblocker.state.lease import LeaseBusy
 from sg_unblocker.triggers import feeds
-from sg_unblocker.triggers.notice import Notice
+
+# A queue that keeps filling must not keep the sweep from starting. The rest is for the next run.
+READ_QUEUE_FOR = 10.0
+MOST_BATCHES = 1000
 
 
 @dataclass(frozen=True)
@@ -25,54 +32,77 @@ class Round:
 
 
 def run_once(daemon: Daemon) -> Round:
-    engine = daemon.engine
+    engine, sweeper = daemon.engine, Sweeper(daemon.engine, daemon.reporter)
     with ExitStack() as stack:
-        stack.callback(daemon.herald.notifier.flush)
+        stack.callback(daemon.reporter.notifier.flush)
         daemon.start()
+        daemon.watch_pause()
         if url := engine.config.triggers.stalled.queue:
-            _empty_queue(daemon, url)
-        stations = list(daemon.stations.values())
-        pool = stack.enter_context(ThreadPoolExecutor(SWEEP_THREADS))
-        sweeps = [pool.submit(_see_through, engine, station) for station in stations]
+            daemon.guarded("queue", partial(_read_queue, daemon, url))
+        regions = {target.region for target in daemon.targets}
+        threads = max(LEAST_THREADS, SWEEP_THREADS // max(len(regions), 1))
+        pools = {region: stack.enter_context(ThreadPoolExecutor(threads)) for region in regions}
+        sweeps = [
+            pools[it.region].submit(_see_through, daemon, sweeper, it) for it in daemon.targets
+        ]
         while wait(sweeps, SIGNAL_LAG).not_done:
             pass
-    job_ids = (job_id for sweep in sweeps for job_id in sorted(sweep.result()))
+        daemon.guarded("store", daemon.expire_jobs)
+    results = [sweep.result() for sweep in sweeps]
     return Round(
-        jobs=engine.store.by_id(job_ids),
-        floods=[station.visitor.flood for station in stations if station.visitor.flood],
-        complete=not (daemon.herald.anything_failed or engine.stopping.is_set()),
+        jobs=engine.store.by_id(job_id for result in results for job_id in sorted(result.job_ids)),
+        floods=[result.flood for result in results if result.flood],
+        complete=not (daemon.reporter.anything_failed or engine.stopping.is_set()),
     )
 
 
-def _empty_queue(daemon: Daemon, url: str) -> None:
-    try:
-        while feeds.read_queue(daemon.engine, url, daemon.stations, lambda _: None, wait=1):
-            pass
-    except UnblockerError as error:
-        daemon.herald.failed("queue", error)
+def _read_queue(daemon: Daemon, url: str) -> None:
+    engine = daemon.engine
+    deadline = engine.aws.clock.monotonic() + READ_QUEUE_FOR
+    for _ in range(MOST_BATCHES):
+        if engine.stopping.is_set() or engine.aws.clock.monotonic() > deadline:
+            return
+        if not feeds.read_queue(engine, url, daemon.targets, lambda _: None, wait=1):
+            return
 
 
-def _see_through(engine: Engine, station: Station) -> set[str]:
-    """Returns the ids of the jobs that it met."""
-    # A drain has no timeout of its own, and a scheduled run must end.
-    deadline = engine.now() + engine.config.policy.timeout
-    station.sweep()
-    job_ids = set(station.visitor.jobs_seen)
-    while station.due is not None and station.failures < MAX_FAILED_PASSES:
-        busy = station.shut_out or _has_work(engine, station.visitor, deadline)
-        if not busy or engine.stopping.is_set():
+def _see_through(daemon: Daemon, sweeper: Sweeper, target: Target) -> SweepResult:
+    engine, clock = daemon.engine, daemon.engine.aws.clock
+    # Some waits have no timeout of their own, and a scheduled run must end.
+    deadline = clock.monotonic() + engine.config.policy.timeout
+    total, swept, failures = SweepResult(), False, 0
+    if not engine.stopping.is_set():
+        sweeper.poll_trail(target)
+    while not engine.stopping.is_set():
+        try:
+            result = sweeper.visit(target, sweep=not swept, dry_run=daemon.targets[target])
+        except Exception as error:
+            if isinstance(error, LeaseBusy) and clock.monotonic() < deadline:
+                clock.sleep(RETRY_LEASE_AFTER)
+                continue
+            daemon.reporter.failed("target", error, target=str(target))
+            failures += 1
+            left = [job for job in engine.tracked(target) if job.state.forward or job.state.undoing]
+            total = replace(total, job_ids=total.job_ids.union(job.id for job in left))
+            if not left or failures == MAX_FAILED_PASSES or daemon.targets[target]:
+                break
+            clock.sleep(LONGEST_GAP)
+            continue
+        swept, failures = True, 0
+        total = SweepResult(total.job_ids | result.job_ids, flood=total.flood or result.flood)
+        in_time = clock.monotonic() < deadline
+        going_on = [job for job in result.open_jobs if _goes_on(daemon, job, in_time)]
+        if not going_on:
             break
-        engine.aws.clock.sleep(max(0.0, station.due - engine.now()))
-        station.visit()
-        job_ids |= station.visitor.jobs_seen
-    return job_ids
+        due = min(job.schedule.due for job in going_on)
+        clock.sleep(min(max(due - engine.now(), 0.05), LONGEST_GAP))
+    return total
 
 
-def _has_work(engine: Engine, visitor: Visitor, deadline: float) -> bool:
-    """A grace period or a soak is for the next run to look at."""
-    now = engine.now()
-    return not visitor.dry_run and any(
-        not job.resting(now) and (job.state is not JobState.DRAINING or now < deadline)
-        for job in engine.store.tracked(visitor.target)
-        if job.state.open and job.id in visitor.jobs_seen
-    )
+def _goes_on(daemon: Daemon, job: Job, in_time: bool) -> bool:
+    """A grace period, a soak or a pause is for the next run to look at."""
+    if job.state.undoing:
+        return True
+    if job.state.pending or job.state is JobState.SOAKING or read_pause(daemon.engine.store).paused:
+        return False
+    return in_time or not job.waiting or job.waiting.times_out

@@ -1,10 +1,9 @@
-"""The daemon: ticks, worker threads and the queue, around one station per target."""
+"""The daemon: its targets, its timers, the queue, and whether it is healthy."""
 
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,166 +11,194 @@ import structlog
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from sg_unblocker.config.schema import Targets
+from sg_unblocker.daemon import notices
 from sg_unblocker.daemon.health import serving
-from sg_unblocker.daemon.herald import Herald
-from sg_unblocker.daemon.station import Station
-from sg_unblocker.daemon.visits import Visitor
-from sg_unblocker.engine.context import SLOWEST_LOOK, Engine
-from sg_unblocker.engine.estate import find_estate
-from sg_unblocker.model.clock import duration
+from sg_unblocker.daemon.replicas import CHECK_IN_EVERY, Replicas
+from sg_unblocker.daemon.reporter import REMIND_AFTER, Reporter
+from sg_unblocker.daemon.scheduler import Scheduler
+from sg_unblocker.engine.context import Engine
+from sg_unblocker.engine.overview import cutting_traffic, forget_old_jobs
+from sg_unblocker.engine.stops import read_pause
+from sg_unblocker.engine.targets import find_targets
+from sg_unblocker.model.clock import HOUR, duration
 from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
+from sg_unblocker.model.job import Driver
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.transitions import LONGEST_GAP
 from sg_unblocker.triggers import feeds
 
 log = structlog.get_logger()
 
-SWEEP_THREADS = 48
-WORK_THREADS = 16
-DISPATCH_EVERY = 0.25
 REFRESH_TARGETS_EVERY = 900.0
 LEAST_SILENCE_ALLOWED = 300.0
+CLOCK_JUMP = 5.0
 # The kernel may hand a signal to any thread, but Python runs its handler only on the main one,
 # and only once that wakes. So the main thread never waits for longer than this.
 SIGNAL_LAG = 0.1
 
 
 class Daemon:
-    def __init__(self, engine: Engine, scope: Targets, *, dry_run: bool) -> None:
-        self.herald = Herald(engine)
-        self.engine = replace(engine, observer=self.herald)
-        self.stations: dict[Target, Station] = {}
-        self._scope = scope
-        self._dry_run = dry_run
-        # Sweeps have threads of their own, so that an event never waits behind a thousand.
-        self._sweeps = _Lane(SWEEP_THREADS, Station.sweep_if_ours)
-        self._work = _Lane(WORK_THREADS, Station.visit)
+    """What `run` and `run --once` share."""
 
-    def run(self) -> None:
-        """Until `engine.stopping` is set. Writes under way then finish; no others start."""
-        config = self.engine.config.daemon
-        scheduler = BackgroundScheduler(
-            timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None}
-        )
-        scheduler.add_job(
-            self.sweep, "interval", seconds=config.interval, next_run_time=datetime.now(UTC)
-        )
-        scheduler.add_job(self._dispatch, "interval", seconds=DISPATCH_EVERY)
-        scheduler.add_job(self._refresh_targets, "interval", seconds=REFRESH_TARGETS_EVERY)
-        with ExitStack() as stack:
-            stack.callback(self.herald.notifier.flush)
-            if config.listen:
-                probes = {"/healthz": self.unhealthy, "/readyz": self.unready}
-                port = stack.enter_context(
-                    serving(config.listen, probes, self.herald.metrics.registry)
-                )
-                log.info("listening", host=config.listen[0], port=port)
-            self.start()
-            stack.callback(self._sweeps.close)
-            stack.callback(self._work.close)
-            scheduler.start()
-            stack.callback(scheduler.shutdown)
-            if url := self.engine.config.triggers.stalled.queue:
-                threading.Thread(target=self._listen, args=(url,), daemon=True).start()
-            # Not `stopping.wait`, which at times holds the lock that the handler's `set` needs.
-            while not self.engine.stopping.is_set():
-                time.sleep(SIGNAL_LAG)
-        log.info("stopped")
+    def __init__(self, engine: Engine, scope: Targets, *, dry_run: bool, patience: float) -> None:
+        self.reporter = Reporter(engine, patience=patience)
+        self.engine = replace(engine, observer=self.reporter, driver=Driver.DAEMON)
+        self.scope = scope
+        self.dry_run = dry_run
+        self.targets: Mapping[Target, bool] = {}  # Whether each is in dry run.
+        self._pause_told: float | None = None
 
     def start(self) -> None:
         self.find_targets()
-        if not (self.stations or self.herald.anything_failed):
+        if not (self.targets or self.reporter.anything_failed):
             raise UsageError("no account is left to work in; check `targets` in the policy file")
-        log.info("started", targets=len(self.stations), dry_run=self._dry_run)
+        log.info("started", targets=len(self.targets), dry_run=self.dry_run)
 
     def find_targets(self) -> None:
-        estate = find_estate(self.engine.aws, self._scope)
-        for account, cause in estate.unreachable.items():
-            self.herald.failed("target", UnblockerError(cause), target=account)
-        # An account that cannot be listed just now keeps its stations, for their open jobs.
-        stations = {t: s for t, s in self.stations.items() if t.account in estate.unreachable}
-        for target in estate.targets:
-            stations[target] = self.stations.get(target) or Station(
-                Visitor(self.engine, self.herald, target, dry_run=True)
-            )
-        for target, station in stations.items():
-            station.visitor.dry_run = self._dry_run or target.account not in estate.enforced
-        self.stations = stations
+        found = find_targets(self.engine.aws, self.scope)
+        for account, cause in found.unreachable.items():
+            self.reporter.failed("target", UnblockerError(cause), target=account)
+        # An account that cannot be listed just now keeps its targets, for their open jobs.
+        kept = (target for target in self.targets if target.account in found.unreachable)
+        self.targets = {
+            target: self.dry_run or target.account not in found.enforced
+            for target in (*kept, *found.targets)
+        }
         for target in self.engine.store.open_targets():
-            if target not in stations or stations[target].visitor.dry_run:
+            if self.targets.get(target, True):
                 log.warning("open-jobs-left-alone", target=str(target), why="it is not enforced")
-            else:
-                stations[target].wake(self.engine.now())
 
-    def sweep(self) -> None:
-        if self._sweeps.idle:
-            self.herald.last_sign_of_life = self.engine.now()
-        if not self.unhealthy():
-            # An idle daemon logs nothing else, and deploy/terraform alarms on this line.
-            failing = sum(bool(station.error) for station in self.stations.values())
-            log.info("sweeping", targets=len(self.stations), failing=failing)
-        for station in self.stations.values():
-            self._sweeps.offer(station)
+    def watch_pause(self) -> None:
+        pause = read_pause(self.engine.store)
+        self.reporter.metrics.paused.set(pause.paused)
+        fresh = abs(self.engine.now() - pause.at) < REMIND_AFTER
+        if fresh and pause.at != self._pause_told and not self.dry_run:
+            cutting = cutting_traffic(self.engine) if pause.paused else []
+            self.reporter.tell_once(notices.paused_or_resumed(pause, cutting), key=pause.at)
+            self._pause_told = pause.at
+
+    def expire_jobs(self) -> None:
+        engine = self.engine
+        due = engine.store.first_time(f"expire {self.dry_run}", engine.now(), 12 * HOUR)
+        if due and (count := forget_old_jobs(engine, only_dry_runs=self.dry_run)):
+            log.info("expired", jobs=count)
+
+    def guarded(self, part: str, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except Exception as error:
+            self.reporter.failed(part, error)
+
+
+class Service:
+    """`run`: sweeps until `engine.stopping` is set."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self.daemon = daemon
+        self.engine = engine = daemon.engine
+        self.timers = BackgroundScheduler(
+            timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None}
+        )
+        scope = f"{daemon.scope.model_dump_json()} {daemon.dry_run} {engine.aws.region}"
+        self.replicas = Replicas(engine, scope)
+        self.scheduler = Scheduler(engine, daemon.reporter, self.timers, self.replicas.is_ours)
+
+    def run(self) -> None:
+        """Writes that are under way at the end finish, and no others start."""
+        engine, reporter = self.engine, self.daemon.reporter
+        with ExitStack() as stack:
+            stack.callback(reporter.notifier.flush)
+            if listen := engine.config.daemon.listen:
+                probes = {"/healthz": self.unhealthy, "/readyz": self.unready}
+                port = stack.enter_context(serving(listen, probes, reporter.metrics.registry))
+                log.info("listening", host=listen[0], port=port)
+            self.start()
+            self.timers.start()
+            stack.callback(self.timers.shutdown)
+            stack.callback(self._leave)
+            if url := engine.config.triggers.stalled.queue:
+                threading.Thread(target=self._listen, args=(url,), daemon=True).start()
+            self._watch_the_clock()
+        log.info("stopped")
+
+    def start(self) -> None:
+        daemon, now = self.daemon, datetime.now(UTC)
+        daemon.start()
+        daemon.guarded("store", self.replicas.check_in)
+        self._schedule_targets()
+        interval = self.engine.config.daemon.interval
+        for part, action, seconds, at_once in (
+            ("store", self._check_in, min(interval, CHECK_IN_EVERY), True),
+            ("store", daemon.expire_jobs, HOUR, True),
+            ("health", self._say_sweeping, interval, True),
+            ("organization", self._refresh_targets, REFRESH_TARGETS_EVERY, False),
+        ):
+            first = {"next_run_time": now} if at_once else {}
+            self.timers.add_job(
+                daemon.guarded, "interval", [part, action], seconds=seconds, **first
+            )
 
     def unhealthy(self) -> str:
-        silence = self.engine.now() - self.herald.last_sign_of_life
-        allowed = max(LEAST_SILENCE_ALLOWED, 3 * self.engine.config.daemon.interval)
-        return f"no sweep has ended for {duration(silence)}" if silence > allowed else ""
+        """Only work counts: a sweep that ended well, or a step of a long pass."""
+        scheduler, interval = self.scheduler, self.engine.config.daemon.interval
+        if scheduler.targets and not any(map(self.replicas.is_ours, scheduler.targets)):
+            last = max(state.expected_since for state in scheduler.targets.values())
+        else:
+            last = max(scheduler.last_good_sweep, self.daemon.reporter.last_step)
+        silence = self.engine.aws.clock.monotonic() - last
+        allowed = max(LEAST_SILENCE_ALLOWED, 3 * interval)
+        return f"no sweep has succeeded for {duration(silence)}" if silence > allowed else ""
 
     def unready(self) -> str:
-        errors = [station.error for station in self.stations.values()]
+        ours = (state for it, state in self.scheduler.targets.items() if self.replicas.is_ours(it))
+        errors = [state.error for state in ours]
         if self.engine.stopping.is_set():
             return "stopping"
         if any(isinstance(error, StoreError) for error in errors):
             return "the store cannot be used"
-        return "no target can be read" if all(errors) else self.unhealthy()
+        unreadable = not self.scheduler.targets or (errors and all(errors))
+        return "no target can be read" if unreadable else self.unhealthy()
+
+    def _schedule_targets(self) -> None:
+        self.scheduler.set_targets(self.daemon.targets)
+        for target in self.engine.store.open_targets():
+            if self.daemon.targets.get(target) is False:
+                self.scheduler.wake(target)
 
     def _refresh_targets(self) -> None:
-        try:
-            self.find_targets()
-        except Exception as error:
-            self.herald.failed("organization", error)
+        self.daemon.find_targets()
+        self._schedule_targets()
 
-    def _dispatch(self) -> None:
-        now = self.engine.now()
-        for station in self.stations.values():
-            if (due := station.due) is not None and due <= now:
-                self._work.offer(station)
+    def _check_in(self) -> None:
+        self.replicas.check_in()
+        self.daemon.watch_pause()
+
+    def _leave(self) -> None:
+        with suppress(StoreError):
+            self.replicas.leave()
+
+    def _say_sweeping(self) -> None:
+        failing = len(self.scheduler.failing())
+        self.daemon.reporter.metrics.failing_targets.set(failing)
+        if not self.unhealthy():
+            # An idle daemon logs nothing else, and deploy/terraform alarms on this line.
+            log.info("sweeping", targets=len(self.scheduler.targets), failing=failing)
+
+    def _watch_the_clock(self) -> None:
+        offset = time.time() - time.monotonic()
+        # Not `stopping.wait`, which at times holds the lock that the signal handler's `set` needs.
+        while not self.engine.stopping.is_set():
+            time.sleep(SIGNAL_LAG)
+            if abs(jump := time.time() - time.monotonic() - offset) > CLOCK_JUMP:
+                log.warning("clock-jumped", seconds=round(jump))
+                offset += jump
+                self.scheduler.run_everything_now()
 
     def _listen(self, url: str) -> None:
-        def wake(target: Target) -> None:
-            if station := self.stations.get(target):
-                station.wake(self.engine.now())
-                self._work.offer(station)
-
         while not self.engine.stopping.is_set():
             try:
-                feeds.read_queue(self.engine, url, self.stations, wake)
+                feeds.read_queue(self.engine, url, self.daemon.targets, self.scheduler.wake)
             except Exception as error:
                 if not self.engine.stopping.is_set():
-                    self.herald.failed("queue", error)
-                    self.engine.stopping.wait(SLOWEST_LOOK)
-
-
-class _Lane:
-    """A pool of threads in which each station is at most once."""
-
-    def __init__(self, threads: int, visit: Callable[[Station], None]) -> None:
-        self._pool = ThreadPoolExecutor(threads)
-        self._visit = visit
-        self._inside: set[Station] = set()
-        self._lock = threading.Lock()
-
-    @property
-    def idle(self) -> bool:
-        return not self._inside
-
-    def offer(self, station: Station) -> None:
-        with self._lock:
-            if station in self._inside:
-                return
-            self._inside.add(station)
-        future = self._pool.submit(self._visit, station)
-        future.add_done_callback(lambda _: self._inside.discard(station))
-
-    def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+                    self.daemon.reporter.failed("queue", error)
+                    self.engine.stopping.wait(LONGEST_GAP)

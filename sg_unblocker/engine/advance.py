@@ -1,156 +1,143 @@
 """Takes started jobs as far towards the delete as one pass can."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 
+import structlog
+
+from sg_unblocker.engine.admission import refuse
 from sg_unblocker.engine.context import Engine, Pass
-from sg_unblocker.engine.execute import Outcome
-from sg_unblocker.engine.restore import undoing
-from sg_unblocker.model import phrases
+from sg_unblocker.engine.execute import Outcome, execute
+from sg_unblocker.model import phrases, transitions
 from sg_unblocker.model.clock import duration
-from sg_unblocker.model.job import Job, JobState, Refusal, Trigger
+from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.journal import Journal
-from sg_unblocker.model.network import Group, PeerKind
 from sg_unblocker.model.plan import Plan
+from sg_unblocker.model.refusal import Refusal, Why, refusal
+from sg_unblocker.model.request import Trigger
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Authorize, DeleteEni, Phase, Revoke, Swap, Wait
-from sg_unblocker.planning import planner
+from sg_unblocker.model.steps import Phase, Wait, WaitFor
+from sg_unblocker.planning.assumptions import Assumptions
 from sg_unblocker.planning.intent import Intent
-from sg_unblocker.planning.schedule import next_steps
+from sg_unblocker.planning.ordering import next_steps
+from sg_unblocker.planning.planner import Planner
+
+log = structlog.get_logger()
 
 # How long a started job puts up with a scan that fails, before it counts as a refusal.
 PATIENCE_WITH_SCANS = 120.0
 
+# Protection and latent references are read once a pass, so no pass writes for longer than this.
+LONGEST_PASS = 60.0
+# While another job of the target waits for a pass that may undo it.
+SHORT_PASS = 4.0
+
+PAUSED = Wait(phase=Phase.READY, subjects=(), reason="for `resume`", waits_for=WaitFor.RESUME)
+
 
 def intent_of(engine: Engine, job: Job, journal: Journal) -> Intent:
-    soaks = job.request.trigger is Trigger.TAG and job.cuts_live_traffic
+    soaks = job.request.trigger is Trigger.TAG and job.plan.cuts_live_traffic
     soak = engine.config.triggers.tag.soak if soaks else 0
-    return Intent(job.request, job.batch, job.consent, journal, soak)
+    return Intent(job.request, job.batch, job.plan.approval, journal, soak, job.started or 0)
 
 
 def advance(
-    turn: Pass, snapshot: Snapshot, jobs: Sequence[Job], journals: Mapping[str, Journal]
+    work: Pass, planner: Planner, jobs: Sequence[Job], journals: Mapping[str, Journal]
 ) -> None:
-    engine = turn.engine
-    doomed = {job.group.id for job in jobs}
-    jobs = turn.save((job, _remembering(job, snapshot, doomed)) for job in jobs)
-    intents = {job.group.id: intent_of(engine, job, journals[job.group.id]) for job in jobs}
+    if not jobs:
+        return
+    engine, snapshot = work.engine, planner.snapshot
+    jobs = work.save(transitions.saw(job, snapshot.subject(job.subject.id)) for job in jobs)
+    intents = {job.subject.id: intent_of(engine, job, journals[job.subject.id]) for job in jobs}
     refusals: dict[str, tuple[Refusal, ...]] = {}
     outcomes: dict[str, Outcome] = {}
 
-    # A group that cannot start now must not hold up the steps that it would share with others.
+    # A job that cannot start now must not hold up the steps that it would share with others.
     while True:
-        plan = planner.plan(snapshot, list(intents.values()), engine.terms, paused=outcomes)
-        refusals |= {verdict.group.id: verdict.refusals for verdict in plan.groups}
+        plan = planner.plan(list(intents.values()), later=outcomes)
+        refusals |= {verdict.subject.id: verdict.refusals for verdict in plan.verdicts}
         unready = {
-            group_id: Outcome(wait=step)
-            for group_id, step in next_steps(plan.steps).items()
+            subject_id: Outcome(wait=step)
+            for subject_id, step in next_steps(plan.steps).items()
             if isinstance(step, Wait) and step.phase is Phase.READY
         }
         if not unready:
             break
         outcomes |= unready
-        intents = {g: intent for g, intent in intents.items() if g not in unready}
+        intents = {it: intent for it, intent in intents.items() if it not in unready}
 
-    _link_resources(engine, plan, snapshot, jobs)
-    outcomes |= turn.run(plan.steps, jobs, journals, snapshot)
+    if work.stops.paused:
+        outcomes |= {subject_id: Outcome(wait=PAUSED) for subject_id in intents}
+    else:
+        _link_resources(engine, plan, snapshot, jobs)
+        hurried = any(refusals.values()) or any(job.state.undoing for job in work.tracked)
+        work.stops.end_within(SHORT_PASS if hurried else LONGEST_PASS)
+        assumptions = Assumptions(snapshot, plan.steps, intents.values(), engine.store.id)
+        outcomes |= execute(work, plan.steps, jobs, journals, snapshot, assumptions)
 
     def after(job: Job) -> Job:
-        journal = journals[job.group.id]
-        job = replace(job, mirror=journal.created("mirror"))
-        if refusals[job.group.id]:
-            return _refused(engine, job, journal, refusals[job.group.id])
-        return _moved_on(engine, job, journal, outcomes[job.group.id], plan.names)
+        journal = journals[job.subject.id]
+        job = transitions.wrote(job, journal)
+        if found := refusals[job.subject.id]:
+            log.debug("refusals", subject=job.subject.id, why=[it.why.value for it in found])
+            return _refused(work, job, journal, found)
+        return _moved_on(work, job, journal, outcomes[job.subject.id], plan.names)
 
-    turn.save((job, after(job)) for job in jobs)
-
-
-def deleted(job: Job, journal: Journal, detail: str = "") -> Job:
-    return replace(
-        job,
-        state=JobState.DELETED,
-        detail=detail,
-        mirror=journal.created("mirror"),
-        placeholders=journal.placeholders,
-    )
-
-
-def waited(engine: Engine, job: Job, wait: Wait, progressed: bool) -> Job:
-    later = engine.waiting(job, wait, progressed)
-    state = JobState.DRAINING if wait.phase is Phase.DRAIN else JobState.WORKING
-    if JobState.DRAINING in (state, job.state):
-        # A drain does not count towards the timeout: a rollback would only start another.
-        return replace(later, state=state, progressed=max(later.progressed, engine.now()))
-    return later
+    work.save(map(after, jobs))
 
 
 def _moved_on(
-    engine: Engine, job: Job, journal: Journal, outcome: Outcome, names: phrases.Names
+    work: Pass, job: Job, journal: Journal, outcome: Outcome, names: phrases.Names
 ) -> Job:
+    now, timeout = work.engine.now(), work.engine.config.policy.timeout
     if outcome.failure:
         step, error = outcome.failure
-        return undoing(engine, job, f"could not {phrases.describe(step, names)}: {error}")
+        why = f"could not {phrases.describe(step, names)}: {error}"
+        return transitions.rolling_back(job, why, now)
     if outcome.wait is None:
-        return deleted(job, journal)
-    job = waited(engine, job, outcome.wait, outcome.progressed)
-    if not engine.timed_out(job):
+        return transitions.deleted(job, journal)
+    job = transitions.waiting(job, outcome.wait, now, progressed=outcome.progressed)
+    if not transitions.timed_out(job, timeout, now):
         return job
-    reason = f"it was still {job.detail} after {duration(engine.config.policy.timeout)}"
-    return _stopped(
-        engine, job, journal, (Refusal("the job", reason, "try again once that is over"),)
-    )
+    late = refusal(Why.TIMED_OUT, "the job", waiting=outcome.wait.reason, after=duration(timeout))
+    return _stopped(work, job, journal, (late,))
 
 
-def _refused(engine: Engine, job: Job, journal: Journal, refusals: tuple[Refusal, ...]) -> Job:
-    if all(refusal.unknown for refusal in refusals):
-        reason = "to read again what could not be read"
-        job = engine.waiting(job, Wait(phase=Phase.READY, groups=(), reason=reason), False)
-        patient = engine.now() - job.waiting_since < PATIENCE_WITH_SCANS
+def _refused(work: Pass, job: Job, journal: Journal, refusals: tuple[Refusal, ...]) -> Job:
+    if all(it.unknown for it in refusals):
+        now = work.engine.now()
+        job = transitions.unreadable(job, refusals, now)
+        patient = job.waiting and now - job.waiting.since < PATIENCE_WITH_SCANS
+        # Rolling a drain back would only start another.
         if patient or job.state is JobState.DRAINING:
-            return replace(job, refusals=refusals)
-    return _stopped(engine, job, journal, refusals)
+            return job
+    return _stopped(work, job, journal, refusals)
 
 
-def _stopped(engine: Engine, job: Job, journal: Journal, refusals: tuple[Refusal, ...]) -> Job:
-    job = replace(job, refusals=refusals, detail="")
+def _stopped(work: Pass, job: Job, journal: Journal, refusals: tuple[Refusal, ...]) -> Job:
     if journal.wrote:
-        return undoing(engine, job, "it was stopped halfway")
-    return replace(job, state=JobState.REFUSED)
-
-
-def _remembering(job: Job, snapshot: Snapshot, doomed: Collection[str]) -> Job:
-    """The job with its group as it is now, less what the jobs of other groups did to it."""
-    group: Group = snapshot.groups[job.group.id]
-    earlier = {rule.key: rule for rule in job.group.rules}
-
-    def is_placeholder(peer: str) -> bool:
-        return peer in snapshot.groups and snapshot.groups[peer].is_placeholder
-
-    rules = {r.key: r for r in group.rules if r.key in earlier or not is_placeholder(r.peer)}
-    for key, rule in earlier.items():
-        gone = rule.peer_kind is PeerKind.GROUP and rule.peer not in snapshot.groups
-        if gone or rule.peer in doomed:
-            rules.setdefault(key, rule)
-    return replace(job, group=replace(group, rules=tuple(rules.values())), refusals=())
+        return transitions.rolling_back(job, "it was stopped halfway", work.engine.now(), refusals)
+    if job.request.trigger is Trigger.TAG and all(it.not_approved for it in refusals):
+        # The next sweep announces the new plan, and its grace period starts afresh.
+        return transitions.cancelled(job)
+    return refuse(work, job, refusals)
 
 
 def _link_resources(engine: Engine, plan: Plan, snapshot: Snapshot, jobs: Sequence[Job]) -> None:
-    """Before the writes, so that `status --resource` finds the job whatever happens next."""
+    """Before the writes, so that `status --resource` and an undo find the job whatever happens."""
 
-    def affected(group_id: str) -> Iterator[str]:
-        for holder in snapshot.holders_of(group_id):
+    def affected(job: Job) -> Iterator[str]:
+        group = snapshot.groups.get(job.subject.id)
+        referencing = {rule.group_id for rule in snapshot.rules_naming(job.subject.id)}
+        yield from (job.request.replace_with, *referencing)
+        holders = list(snapshot.holders_of(job.subject.id))
+        named = {rule.peer for rule in group.rules} if group and job.plan.traffic else set()
+        for eni in (eni for other in referencing | named for eni in snapshot.enis_of(other)):
+            yield from (eni.id, eni.instance_id)
+            holders += snapshot.holders_by_eni.get(eni.id, ())
+        for holder in holders:
             yield from (holder.id, holder.name, *holder.aliases, *holder.enis)
-        for namer in {rule.group_id for rule in snapshot.rules_naming(group_id)}:
-            yield namer
-            for eni in snapshot.enis_of(namer):
-                yield from (eni.id, eni.instance_id)
 
-    edits = (step for step in plan.steps if isinstance(step, Authorize | Swap | Revoke | DeleteEni))
-    editing = {group_id for step in edits for group_id in step.groups}
-    links = {
-        job.id: {*affected(job.group.id), job.request.replace_with} - {""}
-        for job in jobs
-        if job.group.id in editing
-    }
-    if links:
+    edits = (s for s in plan.steps if not isinstance(s, Wait) and s.phase is not Phase.DELETE)
+    editing = {subject_id for step in edits for subject_id in step.subjects}
+    if links := {job.id: {*affected(job)} - {""} for job in jobs if job.subject.id in editing}:
         engine.store.link(links)

@@ -1,27 +1,37 @@
 """Jobs that a person starts and watches: preview, start, see through."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from sg_unblocker.aws.errors import AwsError
-from sg_unblocker.engine import admission, restore
+from sg_unblocker.engine import admission
 from sg_unblocker.engine.advance import intent_of
 from sg_unblocker.engine.context import Engine, Pass
-from sg_unblocker.engine.reconcile import look_at, reconcile, unsettled_holders
+from sg_unblocker.engine.inspect import inspect
+from sg_unblocker.engine.reconcile import inspection_for, reconcile
+from sg_unblocker.engine.stops import ask_for_precedence, end_precedence
+from sg_unblocker.engine.undo import read_history, related_jobs
+from sg_unblocker.model import transitions
 from sg_unblocker.model.errors import UnblockerError, UsageError
-from sg_unblocker.model.job import Job, JobState, Mode, Request, new_id
+from sg_unblocker.model.ids import new_id
+from sg_unblocker.model.job import Driver, Job, JobState
 from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.plan import Plan, UndoPlan
+from sg_unblocker.model.request import Mode, Request
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent
-from sg_unblocker.planning.undo import plan_undo
+from sg_unblocker.planning.planner import Planner
+from sg_unblocker.planning.undo.history import with_later_jobs
+from sg_unblocker.planning.undo.plan import plan_undo
 from sg_unblocker.state.lease import LeaseBusy, LeaseLost
 
-# Longer than the lease of a dead process lasts.
-WAIT_FOR_LEASE = 60.0
+# Longer than another process's pass lasts.
+WAIT_FOR_LEASE = 150.0
 MAX_FAILED_PASSES = 4
+# With --timeout 0 there is still one pass, which writes for this long.
+ONE_PASS = 5.0
 
 
 @dataclass(frozen=True)
@@ -34,13 +44,11 @@ class Preview:
     @property
     def fresh(self) -> Plan:
         """The part of the plan that needs new jobs."""
-        resumed = {job.group.id for job in self.resumed}
-        groups = tuple(verdict for verdict in self.plan.groups if verdict.group.id not in resumed)
-        return replace(self.plan, groups=groups)
+        return self.plan.without({job.subject.id for job in self.resumed})
 
 
 def open_jobs(engine: Engine, target: Target) -> dict[str, Job]:
-    return {job.group.id: job for job in engine.store.tracked(target) if job.state.open}
+    return {job.subject.id: job for job in engine.tracked(target) if job.state.open}
 
 
 def preview(
@@ -50,63 +58,80 @@ def preview(
     batch, under_way = new_id(), open_jobs(engine, target)
     intents, resumed = [], []
     for request in requests:
-        job = under_way.get(request.group_id)
-        if job is None or job.state is JobState.GRACE:
+        job = under_way.get(request.subject_id)
+        # The plan refuses a group that is being restored.
+        if job is None or job.state.pending or job.state is JobState.RESTORING:
             intents.append(Intent(request, batch))
         else:
             _check_same_mode(request, job)
             resumed.append(job)
-    forward = [job for job in resumed if not job.state.undoing]
+    forward = [job for job in resumed if job.state.forward]
     journals = engine.journals(forward)
-    intents += (intent_of(engine, job, journals[job.group.id]) for job in forward)
-    snapshot = look_at(
-        engine,
-        target,
-        [intent.request for intent in intents],
-        edited=unsettled_holders(forward, journals),
-        groups=groups,
-    )
-    return Preview(planner.plan(snapshot, intents, engine.terms), snapshot, batch, tuple(resumed))
+    intents += (intent_of(engine, job, journals[job.subject.id]) for job in forward)
+    wanted = inspection_for([it.request for it in intents], forward, journals, listed=groups)
+    snapshot = inspect(engine.aws, engine.config.policy, target, wanted)
+    plan = Planner(snapshot, engine.terms(under_way.values())).plan(intents)
+    return Preview(plan, snapshot, batch, tuple(resumed))
 
 
 def _check_same_mode(request: Request, job: Job) -> None:
-    asked, running = (
-        (request.mode, request.replace_with),
-        (job.request.mode, job.request.replace_with),
-    )
+    asked, running = ((it.mode, it.replace_with) for it in (request, job.request))
     if request.mode is not Mode.CUT and asked != running:
         raise UsageError(
-            f"{job.group} has an open job in {job.request.mode} mode; "
+            f"{job.subject} has an open job in {job.request.mode} mode; "
             "run `delete` without that flag to resume it, or `restore` to undo it"
         )
 
 
 def start_delete(engine: Engine, seen: Preview) -> list[Job]:
-    target = seen.plan.target
-    with _leased(engine, target) as turn:
-        under_way = open_jobs(engine, target)
-        others = [under_way[v.group.id] for v in seen.fresh.groups if v.group.id in under_way]
+    """Stores started jobs, each with the plan that the person has seen as its approval."""
+    plan, now = seen.fresh, engine.now()
+    with _leased(engine, plan.target) as work:
+        others = list(filter(None, (work.open_job_on(it.subject.id) for it in plan.verdicts)))
         for job in others:
-            if job.state is not JobState.GRACE:
-                raise UnblockerError(f"another job has just started on {job.group}; run this again")
+            if not job.state.pending:
+                raise _overtaken(job)
         # A person's word overtakes a grace period.
-        admission.cancel(turn, others)
-        return [*admission.confirmed(turn, seen.fresh, seen.batch), *seen.resumed]
+        work.save(map(transitions.cancelled, others))
+        jobs = (
+            transitions.proposed(plan.target, it.request, it.subject, now) for it in plan.verdicts
+        )
+        started = (
+            transitions.started(j, seen.batch, now)
+            for j in admission.with_plan(engine.config, jobs, plan)
+        )
+        return [
+            *work.save(transitions.driven_by(job, engine.driver) for job in started),
+            *seen.resumed,
+        ]
+
+
+def jobs_to_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
+    records = with_later_jobs({job.id for job in jobs}, related_jobs(engine, jobs))
+    return [record.job for record in records]
 
 
 def preview_restore(engine: Engine, jobs: Sequence[Job]) -> UndoPlan:
     """Read-only."""
-    jobs = [restore.restoring(engine, job) for job in jobs]
-    return plan_undo(restore.look(engine, jobs, engine.journals(jobs)))
+    restoring = [transitions.restoring(job, "", engine.now()) for job in jobs]
+    return plan_undo(read_history(engine, restoring))
 
 
 def start_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
-    with _leased(engine, jobs[0].target) as turn:
-        under_way = open_jobs(engine, turn.target)
+    with _leased(engine, jobs[0].target, undoing=True) as work:
+        jobs = reloaded(engine, jobs)
         for job in jobs:
-            if under_way.get(job.group.id, job).id != job.id:
-                raise UnblockerError(f"another job has just started on {job.group}; run this again")
-        return turn.save((job, restore.restoring(engine, job)) for job in reloaded(engine, jobs))
+            other = work.open_job_on(job.subject.id) or job
+            if other.id != job.id or job.state.put_back or job.state.changed_nothing:
+                raise _overtaken(job)
+        work.load(jobs)
+        now, principal = engine.now(), engine.aws.principal
+        restoring = (transitions.restoring(job, principal, now) for job in jobs)
+        return work.save(transitions.driven_by(job, engine.driver) for job in restoring)
+
+
+def _overtaken(job: Job) -> UnblockerError:
+    return UnblockerError(f"another process has just worked on {job.subject}; run this again")
 
 
 def see_through(
@@ -115,34 +140,52 @@ def see_through(
     *,
     timeout: float,
     on_wait: Callable[[Sequence[Job]], None],
-    seen: Snapshot | None = None,
+    snapshot: Snapshot | None = None,
 ) -> list[Job]:
-    """Runs passes until the jobs end or the time is up. A rollback is never left halfway."""
-    ids, target = {job.id for job in jobs}, jobs[0].target
-    deadline, failures = engine.now() + timeout, 0
+    """Runs passes until the jobs end or the time is up. A rollback is never left halfway.
+
+    The first pass plans from `snapshot`, if there is one.
+    """
+    ids, target, clock = {job.id for job in jobs}, jobs[0].target, engine.aws.clock
+    deadline, failures = clock.monotonic() + timeout, 0
+    engine = replace(engine, deadline=deadline + (0 if timeout else ONE_PASS))
     while True:
+        patient = any(job.state is JobState.ROLLING_BACK for job in jobs)
+        undoing = any(job.state.undoing for job in jobs)
         try:
-            with _leased(engine, target) as turn:
-                reconcile(turn, lambda job: job.id in ids, seen=seen)
+            with _leased(engine, target, undoing, math.inf if patient else engine.deadline) as work:
+                reconcile(work, lambda job: job.id in ids, snapshot=snapshot)
             failures = 0
+        except LeaseBusy:
+            if not engine.stopping.is_set() and (clock.monotonic() < engine.deadline or patient):
+                raise
         except (AwsError, LeaseLost) as error:
             failures += 1
             lasting = isinstance(error, AwsError) and not error.transient
             if lasting or failures == MAX_FAILED_PASSES:
                 raise
-            engine.aws.clock.sleep(2**failures)
-        seen = None
-        jobs = reloaded(engine, jobs)
+            clock.sleep(2**failures)
+        snapshot, jobs = None, reloaded(engine, jobs)
         waiting = [job for job in jobs if job.state.open]
-        if not waiting:
+        if not waiting or engine.stopping.is_set():
             return jobs
         patient = any(job.state is JobState.ROLLING_BACK for job in waiting)
-        due = min(job.due for job in waiting)
-        if due > deadline and not patient:
+        # A pass that gave way to someone's undo leaves its jobs due at once.
+        gap = max(min(job.schedule.due for job in waiting) - engine.now(), 0.05)
+        wake = clock.monotonic() + min(gap, transitions.LONGEST_GAP)
+        if wake > deadline and not patient:
             return jobs
-        while (left := due - engine.now()) > 0:
+        while (left := wake - clock.monotonic()) > 0 and not engine.stopping.is_set():
             on_wait(waiting)
-            engine.aws.clock.sleep(min(left, 1.0))
+            clock.sleep(min(left, 0.5))
+
+
+def hold_back(engine: Engine, jobs: Sequence[Job]) -> None:
+    """After Ctrl-C: keeps a daemon on the same store from finishing what the person has stopped."""
+    ids = {job.id for job in jobs}
+    with suppress(LeaseBusy), _leased(engine, jobs[0].target, undoing=True) as work:
+        forward = (job for job in work.tracked if job.id in ids and job.state.forward)
+        work.save(transitions.driven_by(job, Driver.NOBODY) for job in forward)
 
 
 def reloaded(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
@@ -150,15 +193,25 @@ def reloaded(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
 
 
 @contextmanager
-def _leased(engine: Engine, target: Target) -> Iterator[Pass]:
-    deadline = engine.now() + WAIT_FOR_LEASE
+def _leased(
+    engine: Engine, target: Target, undoing: bool = False, until: float = math.inf
+) -> Iterator[Pass]:
+    """Waits for the lease. If we are `undoing`, whoever has it is asked to give way."""
+    clock, asked = engine.aws.clock, False
+    until = min(until, clock.monotonic() + WAIT_FOR_LEASE)
     with ExitStack() as stack:
-        while True:
-            try:
-                turn = stack.enter_context(engine.leased(target))
-                break
-            except LeaseBusy:
-                if engine.now() > deadline:
-                    raise
-                engine.aws.clock.sleep(0.5)
-        yield turn
+        try:
+            while True:
+                try:
+                    work = stack.enter_context(engine.leased(target))
+                    break
+                except LeaseBusy:
+                    if clock.monotonic() > until or (engine.stopping.is_set() and not undoing):
+                        raise
+                    if asked := undoing:
+                        ask_for_precedence(engine.store, target, engine.now())
+                    clock.sleep(0.25)
+        finally:
+            if asked:
+                end_precedence(engine.store, target)
+        yield work

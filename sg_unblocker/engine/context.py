@@ -1,35 +1,43 @@
-"""What a pass works with, and how it changes a job."""
+"""What a pass works with."""
 
+import math
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+import structlog
 
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config
-from sg_unblocker.engine.execute import Outcome, execute
-from sg_unblocker.engine.writer import Writer
-from sg_unblocker.model.job import Entry, Job
-from sg_unblocker.model.journal import Journal
-from sg_unblocker.model.network import Group, Target
-from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import CreateGroup, Step, Wait
+from sg_unblocker.engine.stops import Stops
+from sg_unblocker.model import transitions
+from sg_unblocker.model.job import Driver, Job, JobState
+from sg_unblocker.model.journal import Entry, Journal
+from sg_unblocker.model.network import Target
 from sg_unblocker.planning.intent import Terms
 from sg_unblocker.state.lease import Lease, hold
 from sg_unblocker.state.store import Store
 
-FIRST_LOOK, SLOWEST_LOOK = 1.0, 15.0
-UNWATCHED_AFTER = 600.0
+log = structlog.get_logger()
 
 
 class Observer:
-    """Hears of progress once it is stored. It must not block or raise."""
+    """Hears of progress once it is stored. It must not raise."""
 
     def stepped(self, entry: Entry, names: Mapping[str, str]) -> None:
         """A step is complete."""
 
-    def changed(self, job: Job) -> None:
-        """A job is in a new state, or its grace period has begun again."""
+    def changed(self, job: Job, before: JobState) -> None:
+        """A job is in a new state."""
+
+    def announce(self, jobs: Sequence[Job]) -> Collection[str]:
+        """Sends the notices of grace periods. Returns the ids of the jobs whose notice arrived."""
+        return ()
+
+    def who_tagged(self, job: Job) -> str:
+        """The principal that set the delete tag, if that can be found out just now."""
+        return ""
 
 
 @dataclass(frozen=True)
@@ -38,88 +46,93 @@ class Engine:
     store: Store
     config: Config
     observer: Observer = field(default_factory=Observer)
+    driver: Driver = Driver.COMMAND
     stopping: threading.Event = field(default_factory=threading.Event)
-
-    @property
-    def terms(self) -> Terms:
-        return Terms(self.config, self.store.id)
+    deadline: float = math.inf  # For forward work, on the monotonic clock.
 
     def now(self) -> float:
         return self.aws.clock.now()
 
-    @contextmanager
-    def leased(self, target: Target) -> Iterator["Pass"]:
-        """Raises LeaseBusy if someone else is working in the target."""
-        with hold(self.store, target, self.aws.clock) as lease:
-            yield Pass(self, target, lease)
+    def tracked(self, target: Target) -> list[Job]:
+        return [transitions.on_our_clock(job, self.now()) for job in self.store.tracked(target)]
+
+    def terms(self, tracked: Iterable[Job]) -> Terms:
+        restoring = [job for job in tracked if job.state is JobState.RESTORING]
+        new_ids = (journal.created("restored") for journal in self.journals(restoring).values())
+        ids = frozenset(filter(None, (*(job.subject.id for job in restoring), *new_ids)))
+        return Terms(self.config, self.store.id, ids)
 
     def journals(self, jobs: Sequence[Job]) -> dict[str, Journal]:
-        """By group id."""
-        entries = self.store.journals(job.id for job in jobs)
-        return {job.group.id: Journal(entries.get(job.id, ())) for job in jobs}
+        """By the id of each job's subject."""
+        entries = self.store.journals(job.id for job in jobs) if jobs else {}
+        return {job.subject.id: Journal(entries.get(job.id, ())) for job in jobs}
 
-    def waiting(self, job: Job, wait: Wait, progressed: bool) -> Job:
-        """The job with its next look set. The gaps between looks double while nothing happens."""
-        now = self.now()
-        looks = 0 if progressed else job.looks
-        detail = f"waiting {wait.reason}"
-        # The timeout is for waits that were watched, not for the hours that nothing was running.
-        unwatched = now - job.due > UNWATCHED_AFTER
-        return replace(
-            job,
-            looks=looks + 1,
-            due=wait.until or now + min(SLOWEST_LOOK, FIRST_LOOK * 2 ** min(looks, 10)),
-            progressed=wait.until or (now if progressed or unwatched else job.progressed),
-            detail=detail,
-            waiting_since=job.waiting_since if detail == job.detail else now,
-            typical_wait=wait.typical,
-        )
-
-    def timed_out(self, job: Job) -> bool:
-        return self.now() - job.progressed > self.config.policy.timeout
+    @contextmanager
+    def leased(self, target: Target, *, dry_run: bool = False) -> Iterator["Pass"]:
+        """Raises LeaseBusy if someone else is working in the target."""
+        # A dry run touches only its own jobs, so it need not hold up those who act.
+        name = f"{target} (dry run)" if dry_run else str(target)
+        with hold(self.store, name, self.aws.clock) as lease:
+            yield Pass(self, target, lease, dry_run)
 
 
-@dataclass(frozen=True)
 class Pass:
-    """One turn in one target, under its lease."""
+    """One round of work in one target, under its lease."""
 
-    engine: Engine
-    target: Target
-    lease: Lease
-
-    def save(self, changes: Iterable[tuple[Job | None, Job]]) -> list[Job]:
-        """Stores the second job of each pair if it differs from the first, and reports news."""
-        engine = self.engine
-        now = engine.now()
-        pairs = [(old, new if new == old else replace(new, updated=now)) for old, new in changes]
-        # Whoever has the lease now may have changed these jobs.
-        self.lease.check()
-        engine.store.save(*(new for old, new in pairs if new != old))
-        for old, new in pairs:
-            if old is None or (old.state, old.not_before) != (new.state, new.not_before):
-                engine.observer.changed(new)
-        return [new for _, new in pairs]
-
-    def run(
-        self,
-        steps: Sequence[Step],
-        jobs: Sequence[Job],
-        journals: Mapping[str, Journal],
-        snapshot: Snapshot,
-    ) -> dict[str, Outcome]:
-        if not steps:
-            return {}
-        engine = self.engine
-        by_group = {job.group.id: job for job in jobs}
-        writer = Writer(
-            engine.aws, engine.store, self.lease, by_group, journals, engine.stopping.is_set
+    def __init__(self, engine: Engine, target: Target, lease: Lease, dry_run: bool) -> None:
+        self.engine = engine
+        self.target = target
+        self.lease = lease
+        self.dry_run = dry_run
+        self.stops = Stops(
+            engine.store,
+            target,
+            engine.aws.clock,
+            engine.stopping,
+            deadline=engine.deadline,
+            obeys_pause=engine.driver is Driver.DAEMON and not dry_run,
         )
-        names = dict(snapshot.names)
+        # Nobody else changes a job while we have the lease, so they are read only once.
+        self._stored = {job.id: job for job in engine.store.tracked(target)}
+        self.save(transitions.on_our_clock(job, engine.now()) for job in self.tracked)
 
-        def report(entry: Entry) -> None:
-            if isinstance(step := entry.step, CreateGroup):
-                born = Group(entry.result, step.name, step.vpc_id, "", tags=step.tags)
-                names[born.id] = str(born)
-            engine.observer.stepped(entry, names)
+    @property
+    def tracked(self) -> list[Job]:
+        """A dry run sees only the jobs of dry runs, and those who act see only the others."""
+        return [job for job in self._stored.values() if job.tracked and job.dry_run == self.dry_run]
 
-        return execute(steps, writer, snapshot, report)
+    @property
+    def terms(self) -> Terms:
+        return self.engine.terms(self._stored.values())
+
+    def open_job_on(self, subject_id: str) -> Job | None:
+        jobs = (job for job in self._stored.values() if job.subject.id == subject_id)
+        return next((job for job in jobs if job.state.open), None)
+
+    def load(self, jobs: Iterable[Job]) -> None:
+        """For ended jobs that were read from the store, and may be about to change."""
+        self._stored |= {job.id: job for job in jobs}
+
+    def save(self, jobs: Iterable[Job]) -> list[Job]:
+        """Stores those that have changed, and reports each new state."""
+        now, given = self.engine.now(), list(jobs)
+        changed = {
+            job.id: transitions.saved(job, now) for job in given if job != self._stored.get(job.id)
+        }
+        if changed:
+            # Whoever has the lease now may have changed these jobs.
+            self.lease.check()
+            self.engine.store.save(*changed.values())
+        for job in changed.values():
+            old = self._stored.get(job.id)
+            self._stored[job.id] = job
+            log.debug(
+                "job",
+                job=job.id,
+                subject=job.subject.id,
+                state=job.state.value,
+                waiting=job.waiting and job.waiting.reason,
+            )
+            if old is None or old.state is not job.state:
+                self.engine.observer.changed(job, old.state if old else JobState.PROPOSED)
+        return [self._stored[job.id] for job in given]

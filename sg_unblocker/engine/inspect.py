@@ -1,20 +1,28 @@
 """Takes a snapshot: every read that a plan needs, once for all of its groups."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import OnceReader, Reader
 from sg_unblocker.aws.session import Aws
+from sg_unblocker.config.policy import Policy
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.holders.latent import SOURCES, find_latent
+from sg_unblocker.holders.services.interfaces import has_termination_protection, instance_id
 from sg_unblocker.holders.table import KINDS
-from sg_unblocker.model.holder import FailedScan, Holder, Latent
-from sg_unblocker.model.network import Association, Group, PeerKind, Target
+from sg_unblocker.model.holder import FailedScan, Holder, Rollout
+from sg_unblocker.model.index import index
+from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Target
+from sg_unblocker.model.request import Mode, Request
 from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.model.steps import Swap
+from sg_unblocker.planning.flow_ends import Watchlist, where_far_ends_are
+from sg_unblocker.planning.traffic import End, Traffic, live_ends
 
 READ_ACTIONS = (
     "ec2:DescribeManagedPrefixLists",
@@ -22,71 +30,132 @@ READ_ACTIONS = (
     "ec2:DescribeSecurityGroupRules",
     "ec2:DescribeSecurityGroupVpcAssociations",
     "ec2:DescribeSecurityGroups",
+    "ec2:DescribeStaleSecurityGroups",
 )
 
 # Every inspection asks these. Their IAM prefixes are also the names of their clients.
 SERVICES = tuple({action.partition(":")[0]: None for it in SOURCES for action in it.actions})
 
+TERMINATION_PROTECTION = "termination-protection"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    """What to read. The defaults are what a plan that leads to writes needs."""
+
+    group_ids: Collection[str] | None  # None for all of the region's.
+    requests: Sequence[Request] = ()  # Their modes say what else matters.
+    sources: Collection[str] | None = None  # Of latent references, by name. None for all.
+    rule_ids: bool = True
+    edited: Iterable[Holder] = ()  # These holders are read again.
+    swaps: Sequence[Swap] = ()  # Our own, which explain the ENIs that they have released.
+    eni_ids: Collection[str] = ()  # These are read whatever their groups.
+    # If the listing lacks one of these groups, AWS is asked for it by id. None: `group_ids`.
+    expected: Collection[str] | None = None
+    listed: Iterable[Group] | None = None  # Saves a read, if the caller has just listed the region.
+
 
 def inspect(
     aws: Aws,
+    policy: Policy,
     target: Target,
-    group_ids: Collection[str] | None,
-    *,
-    edited: Iterable[Holder] = (),
-    latent: bool = True,
-    rule_ids: bool = True,
-    quotas: bool = False,
-    groups: Iterable[Group] | None = None,
+    wanted: Inspection,
+    check: Callable[[], None] = lambda: None,
 ) -> Snapshot:
-    """Looks at these groups, or for None at all of the region's.
-
-    `edited` holders are read again. `quotas` adds what is needed to count rules against
-    their quota. `groups` saves a read for a caller that has just listed the region's groups.
-    """
-    reader = OnceReader(aws, target)
-    taken_at = aws.clock.now()
+    """`check` runs before each call, and can end the inspection by raising."""
+    reader, taken_at = OnceReader(aws, target, check), aws.clock.now()
+    asked = [it for it in SOURCES if wanted.sources is None or it.name in wanted.sources]
+    sources = [source for source in asked if source.name not in policy.skip_sources]
     with ThreadPoolExecutor(8) as pool:
-        enis = pool.submit(ec2.enis, reader, group_ids)
+        own_enis = pool.submit(_enis, reader, wanted)
         associations = pool.submit(_associations, reader)
-        rereads = pool.submit(_read_again, Reader(aws, target), edited)
-        known = {group.id: group for group in (ec2.groups(reader) if groups is None else groups)}
-        inspected = frozenset(known if group_ids is None else group_ids)
+        edited = pool.submit(_read_again, Reader(aws, target, check), wanted.edited)
+        groups = _groups(reader, wanted)
+        inspected = frozenset(groups if wanted.group_ids is None else wanted.group_ids)
+        present = [group for group in groups.values() if group.id in inspected]
+        latent = pool.submit(find_latent, reader, present, own_enis.result, sources * bool(present))
 
-        references: tuple[list[Latent], list[str], list[FailedScan]] = ([], [], [])
-        present = [group for group in known.values() if group.id in inspected]
-        scans = (
-            pool.submit(find_latent, reader, present, enis.result) if latent and present else None
-        )
-        holders = pool.submit(lambda: find_holders(reader, enis.result(), inspected))
-
-        namers = {
+        referencing = {
             group.id
-            for group in known.values()
+            for group in groups.values()
             if group.id not in inspected and any(rule.peer in inspected for rule in group.rules)
         }
-        neighbours = pool.submit(ec2.enis, reader, namers)
-        involved = namers | (inspected & known.keys())
-        if rule_ids:
-            known |= _with_rule_ids(reader, [known[group_id] for group_id in involved])
-        sizes = _prefix_list_sizes(reader, (known[g] for g in involved)) if quotas else {}
-        if scans:
-            references = scans.result()
+        involved = [groups[it] for it in referencing | (inspected & groups.keys())]
+        detailed = pool.submit(_with_details, reader, involved, wanted)
+        sizes = pool.submit(_prefix_list_sizes, reader, involved, wanted)
+        neighbours = pool.submit(ec2.enis, reader, referencing)
 
-    failed = (*holders.result()[1], *associations.result()[1], *rereads.result()[1])
-    return Snapshot(
+        # The owners of other ENIs matter only if some of our own are about to lose traffic.
+        cut = {it.subject_id for it in wanted.requests if it.mode is not Mode.KEEP}
+        near = [eni for eni in own_enis.result() if eni.live and not cut.isdisjoint(eni.groups)]
+        far = _far_enis(reader, groups, cut, near, inspected | referencing) if near else []
+        owned = (*own_enis.result(), *far, *(neighbours.result() if near else ()))
+        holders, failed = find_holders(reader, {it.id: it for it in owned}.values(), inspected)
+
+    references, checked, unread = latent.result()
+    snapshot = Snapshot(
         target=target,
         taken_at=taken_at,
-        groups=known,
-        enis={eni.id: eni for eni in (*neighbours.result(), *enis.result())},
-        holders=tuple(holders.result()[0]),
+        groups=groups | detailed.result(),
+        inspected=inspected,
+        enis={eni.id: eni for eni in (*neighbours.result(), *owned)},
+        holders=tuple(_explained(holders, wanted.swaps)),
         associations=tuple(associations.result()[0]),
-        latent=tuple(references[0]),
-        checked=tuple(references[1]),
-        failed=(*failed, *references[2]),
-        edited=rereads.result()[0],
-        prefix_list_sizes=sizes,
+        latent=tuple(references),
+        checked=tuple(checked),
+        skipped=tuple(source.name for source in asked if source not in sources),
+        failed=(
+            *failed,
+            *associations.result()[1],
+            *edited.result()[1],
+            *_shared_vpcs(target, groups, present),
+            *unread,
+        ),
+        edited=edited.result()[0],
+        prefix_list_sizes=sizes.result(),
     )
+    return _with_termination_protection(reader, snapshot, wanted.requests) if near else snapshot
+
+
+def _groups(reader: Reader, wanted: Inspection) -> dict[str, Group]:
+    listed = {it.id: it for it in (ec2.groups(reader) if wanted.listed is None else wanted.listed)}
+    # A listing can lack a group that is new, and to call that one gone would end its job.
+    expected = (wanted.group_ids or ()) if wanted.expected is None else wanted.expected
+    found = in_parallel(partial(ec2.group, reader), set(expected) - listed.keys())
+    return listed | {group.id: group for group in found if group}
+
+
+def _enis(reader: Reader, wanted: Inspection) -> list[Eni]:
+    found = {eni.id: eni for eni in ec2.enis(reader, wanted.group_ids)}
+    others = ec2.enis_by(reader, "network-interface-id", set(wanted.eni_ids) - found.keys())
+    return [*found.values(), *others]
+
+
+def _far_enis(
+    reader: Reader,
+    groups: Mapping[str, Group],
+    cut: set[str],
+    near: list[Eni],
+    read: frozenset[str],
+) -> list[Eni]:
+    group_ids, addresses = where_far_ends_are(groups, cut, near)
+    by_version = index(addresses, lambda address: [":" in address])
+    return [
+        *ec2.enis(reader, group_ids - read),
+        *ec2.enis_by(reader, "addresses.private-ip-address", by_version.get(False, ())),
+        *ec2.enis_by(reader, "ipv6-addresses.ipv6-address", by_version.get(True, ())),
+    ]
+
+
+def _explained(holders: Iterable[Holder], swaps: Sequence[Swap]) -> Iterable[Holder]:
+    """An ENI that no listing accounts for is idle if our own swap has just released it."""
+    released = {eni for swap in swaps for eni in swap.holder.enis}
+    functions = (swap.holder for swap in swaps if swap.holder.rollout is Rollout.NEW_ENIS)
+    # Lambda has one ENI for each combination of groups, and makes more as it needs them.
+    left = {frozenset(function.groups) for function in functions}
+    for holder in holders:
+        ours = holder.id in released or frozenset(holder.groups) in left
+        yield replace(holder, live=False) if holder.unexplained and ours else holder
 
 
 def _associations(reader: Reader) -> tuple[list[Association], list[FailedScan]]:
@@ -94,6 +163,17 @@ def _associations(reader: Reader) -> tuple[list[Association], list[FailedScan]]:
         return ec2.associations(reader), []
     except AwsError as error:
         return [], [FailedScan("vpc-association", str(error), waivable=True)]
+
+
+def _shared_vpcs(
+    target: Target, groups: Mapping[str, Group], inspected: Iterable[Group]
+) -> Iterable[FailedScan]:
+    """Every VPC has a default group, which belongs to the VPC's owner."""
+    own = {it.vpc_id for it in groups.values() if it.is_default and it.owner == target.account}
+    ours = (group for group in inspected if group.owner == target.account)
+    for vpc_id, inside in index(ours, lambda group: {group.vpc_id} - own).items():
+        error = f"another account shares {vpc_id} with this one, and only it sees every rule there"
+        yield FailedScan("shared-vpc", error, tuple(group.id for group in inside), waivable=True)
 
 
 def _read_again(
@@ -112,17 +192,54 @@ def _read_again(
     return found, failed
 
 
-def _with_rule_ids(reader: Reader, groups: list[Group]) -> dict[str, Group]:
-    """Adds ids and tags. The first listing stays the word on which rules there are."""
+def _with_details(reader: Reader, groups: list[Group], wanted: Inspection) -> dict[str, Group]:
+    """Adds the ids and tags of rules, and which are stale. The listing says which there are."""
+    if not wanted.rule_ids:
+        return {}
     detailed = {rule.key: rule for rule in ec2.rules(reader, (group.id for group in groups))}
+    # We cannot list another account's groups, so only AWS can say whether one still exists.
+    subjects, ours = {it.subject_id for it in wanted.requests}, ("", reader.target.account)
+    across = (
+        g for g in groups if g.id in subjects and any(r.peer_account not in ours for r in g.rules)
+    )
+    for vpc_id in {group.vpc_id for group in across}:
+        for rule in ec2.stale_rules(reader, vpc_id):
+            detailed[rule.key] = replace(detailed.get(rule.key, rule), stale=True)
     return {
         group.id: replace(group, rules=tuple(detailed.get(r.key, r) for r in group.rules))
         for group in groups
     }
 
 
-def _prefix_list_sizes(reader: Reader, groups: Iterable[Group]) -> dict[str, int]:
-    rules = (rule for group in groups for rule in group.rules)
-    return ec2.prefix_list_sizes(
-        reader, (r.peer for r in rules if r.peer_kind is PeerKind.PREFIX_LIST)
+def _prefix_list_sizes(reader: Reader, groups: list[Group], wanted: Inspection) -> dict[str, int]:
+    """They matter only where rules are added, which counts against a quota."""
+    adds = any(request.mode is not Mode.CUT for request in wanted.requests)
+    rules = (rule for group in groups for rule in group.rules if adds)
+    lists = (rule.peer for rule in rules if rule.peer_kind is PeerKind.PREFIX_LIST)
+    return ec2.prefix_list_sizes(reader, lists)
+
+
+def _with_termination_protection(
+    reader: Reader, snapshot: Snapshot, requests: Sequence[Request]
+) -> Snapshot:
+    """It takes a call for each instance, so it is read only for those that would lose traffic."""
+    ends = live_ends(snapshot)
+    present = (request for request in requests if request.subject_id in snapshot.groups)
+    traffic = Traffic(snapshot, index(ends, lambda end: end.groups), present)
+    instances = {end: it for end in ends if end.holder and (it := instance_id(end.holder))}
+    watchlist, losing = Watchlist(snapshot, instances), set[End]()
+    for group_id in traffic.going:
+        for end in watchlist.cut_by(traffic, group_id, named_only=True, skip=losing):
+            losing.add(end)
+    ids = sorted({instances[end] for end in losing})
+    try:
+        answers = in_parallel(partial(has_termination_protection, reader), ids, workers=16)
+    except AwsError as error:
+        failed = FailedScan(TERMINATION_PROTECTION, str(error), tuple(traffic.by_group), True)
+        return replace(snapshot, failed=(*snapshot.failed, failed))
+    protected = {instance for instance, answer in zip(ids, answers, strict=True) if answer}
+    holders = (
+        replace(holder, deletion_protection=True) if instance_id(holder) in protected else holder
+        for holder in snapshot.holders
     )
+    return replace(snapshot, holders=tuple(holders))

@@ -1,166 +1,199 @@
 """One pass over one account and region. Resuming after a crash is the same as going on."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass
 
-from sg_unblocker.engine.admission import admit
-from sg_unblocker.engine.advance import advance, deleted, intent_of, waited
+from sg_unblocker.engine import admission
+from sg_unblocker.engine.admission import Asked
+from sg_unblocker.engine.advance import PAUSED, advance, intent_of
 from sg_unblocker.engine.context import Engine, Pass
-from sg_unblocker.engine.inspect import inspect
-from sg_unblocker.engine.restore import VANISHED, undo, undoing
-from sg_unblocker.model.holder import Holder
-from sg_unblocker.model.job import Job, JobState, Mode, Request, Trigger
+from sg_unblocker.engine.inspect import Inspection, inspect
+from sg_unblocker.engine.stops import Stopped
+from sg_unblocker.engine.undo import undo
+from sg_unblocker.model import transitions
+from sg_unblocker.model.holder import Rollout
+from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.journal import Journal
-from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.network import Group
+from sg_unblocker.model.request import Request, Trigger
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Wait
-from sg_unblocker.planning import planner
-from sg_unblocker.planning.schedule import next_steps
+from sg_unblocker.model.steps import Swap, Wait
+from sg_unblocker.planning.intent import Intent
+from sg_unblocker.planning.ordering import next_steps
+from sg_unblocker.planning.planner import Planner
 
-STARTED = (JobState.WORKING, JobState.DRAINING)
-
-# A snapshot that the caller has just planned from is used again while it is this young.
-FRESH = 3.0
-
-# From this many looks without progress on, the next is unlikely to find work.
-QUIET_LOOKS = 2
+# After this many passes without progress, the next is unlikely to find work.
+IDLE_PASSES = 2
 
 
-def look_at(
-    engine: Engine,
-    target: Target,
-    requests: Sequence[Request],
-    *,
-    edited: Iterable[Holder] = (),
-    groups: Iterable[Group] | None = None,
-    thorough: bool = True,
-) -> Snapshot:
-    """What the planner needs for these requests. Only a thorough look may lead to a write."""
-    ids = {group for request in requests for group in (request.group_id, request.replace_with)}
-    quotas = any(request.mode is not Mode.CUT for request in requests)
-    return inspect(
-        engine.aws,
-        target,
-        ids - {""},
-        edited=edited,
-        latent=thorough,
-        rule_ids=thorough,
-        quotas=quotas,
-        groups=groups,
-    )
-
-
-def unsettled_holders(jobs: Sequence[Job], journals: Mapping[str, Journal]) -> list[Holder]:
-    """Those whose edit takes effect later, and may yet fail."""
-    working = (journals[job.group.id] for job in jobs if job.state is JobState.WORKING)
-    return [s.holder for journal in working for s in journal.swaps.values() if s.holder.settles_in]
+@dataclass(frozen=True)
+class PassResult:
+    job_ids: frozenset[str]  # Of the jobs that it took up.
+    flood: int = 0
 
 
 def reconcile(
-    turn: Pass,
+    work: Pass,
     mine: Callable[[Job], bool],
+    asked: Iterable[Asked] = (),
+    snapshot: Snapshot | None = None,
+) -> PassResult:
+    """Takes up new requests, and those of the target's open jobs that are `mine`."""
+    engine, flood = work.engine, 0
+    taken = (job for job in work.tracked if job.state.open and mine(job))
+    ids = {job.id for job in work.save(transitions.driven_by(j, engine.driver) for j in taken)}
+
+    def jobs(wanted: Callable[[Job], bool]) -> list[Job]:
+        return [job for job in work.tracked if job.id in ids and wanted(job)]
+
+    def undo_what_is_due() -> None:
+        if _any_due(engine, undoing := jobs(lambda job: job.state.undoing)):
+            undo(work, undoing)
+
+    with suppress(Stopped):
+        undo_what_is_due()  # Putting traffic back comes before anything else.
+        proposed = admission.propose(work, asked)
+        ids, flood = ids | {job.id for job in proposed.jobs}, proposed.flood
+        new = [*proposed.jobs, *jobs(lambda job: _needs_a_decision(engine, job))]
+        started = jobs(lambda job: job.state.forward)
+        started = started if _any_due(engine, started) else []
+        journals = engine.journals(started)
+
+        if (new or started) and not _nothing_new(work, new, started, journals):
+            snapshot = snapshot or _inspect(work, [*new, *started], journals)
+            new, started = (_still_wanted(work, snapshot, it, journals) for it in (new, started))
+            planner = Planner(snapshot, work.terms)
+            under_way = [intent_of(engine, job, journals[job.subject.id]) for job in started]
+            admitted = admission.admit(work, planner, new, under_way)
+            journals |= {job.subject.id: Journal() for job in admitted.jobs}
+            flood = flood or admitted.flood
+            advance(work, planner, [*started, *admitted.jobs], journals)
+            undo_what_is_due()
+        admission.announce(work, jobs(lambda job: job.tagged))
+    return PassResult(frozenset(ids), flood)
+
+
+def inspection_for(
+    requests: Sequence[Request],
+    started: Sequence[Job],
+    journals: Mapping[str, Journal],
     *,
-    proposals: Sequence[Job] = (),
-    dry_run: bool = False,
-    seen: Snapshot | None = None,
-) -> None:
-    """Moves on the proposals, and those of the target's open jobs that are `mine`."""
-    engine = turn.engine
-
-    def open_jobs() -> list[Job]:
-        return [job for job in engine.store.tracked(turn.target) if job.state.open and mine(job)]
-
-    def undo_if_due(jobs: list[Job]) -> None:
-        if not dry_run and any(job.due <= engine.now() for job in jobs):
-            undo(turn, jobs)
-
-    # Putting traffic back comes before anything else.
-    jobs = open_jobs()
-    undo_if_due([job for job in jobs if job.state.undoing])
-
-    ripe = [j for j in jobs if j.state is JobState.GRACE and (dry_run or j.due <= engine.now())]
-    started = [job for job in jobs if job.state in STARTED and not dry_run]
-    if not any(job.due <= engine.now() for job in started):
-        started = []
-    elif not (proposals or ripe) and _still_waiting(turn, started):
-        return
-    if proposals or ripe or started:
-        _go_forward(turn, [*proposals, *ripe], started, dry_run, seen)
-        ids = {job.id for job in (*proposals, *ripe, *started)}
-        undo_if_due([job for job in open_jobs() if job.state.undoing and job.id in ids])
+    listed: Iterable[Group] | None = None,
+    sources: Iterable[str] | None = None,
+) -> Inspection:
+    """With `sources`, it is a quick one, which can show that nothing is new but allows no write."""
+    swaps = {job.id: journals[job.subject.id].forward(Swap) for job in started}
+    working = (pair for job in started if job.state is JobState.WORKING for pair in swaps[job.id])
+    return Inspection(
+        group_ids={it for r in requests for it in (r.subject_id, r.replace_with) if it},
+        requests=requests,
+        sources=None if sources is None else set(sources),
+        rule_ids=sources is None,
+        # These edits take effect later, and may yet fail.
+        edited=[swap.holder for swap, _ in working if swap.holder.rollout is not Rollout.AT_ONCE],
+        swaps=[swap for of_job in swaps.values() for swap, _ in of_job],
+        listed=listed,
+    )
 
 
-def _still_waiting(turn: Pass, jobs: Sequence[Job]) -> bool:
-    """A cheaper look, for long waits."""
-    engine = turn.engine
-    working = [job for job in jobs if job.state is JobState.WORKING]
-    if any(job.looks < QUIET_LOOKS for job in working):
+def _inspect(
+    work: Pass,
+    jobs: Sequence[Job],
+    journals: Mapping[str, Journal],
+    sources: Iterable[str] | None = None,
+) -> Snapshot:
+    started = [job for job in jobs if job.state.forward]
+    wanted = inspection_for([job.request for job in jobs], started, journals, sources=sources)
+    engine = work.engine
+    return inspect(
+        engine.aws, engine.config.policy, work.target, wanted, work.stops.check_forward_read
+    )
+
+
+def _any_due(engine: Engine, jobs: Iterable[Job]) -> bool:
+    return any(job.schedule.due <= engine.now() for job in jobs)
+
+
+def _needs_a_decision(engine: Engine, job: Job) -> bool:
+    """Its grace period is over, or its tag seems to be gone."""
+    only_to_deliver = job.state is JobState.ANNOUNCING and job.tagged
+    return job.state.pending and not only_to_deliver and _any_due(engine, [job])
+
+
+def _nothing_new(
+    work: Pass, new: Sequence[Job], started: Sequence[Job], journals: Mapping[str, Journal]
+) -> bool:
+    """A cheaper inspection, for jobs that have long been waiting or refused.
+
+    If each is still held up by the same cause, this schedules their next pass.
+    """
+    engine, now, paused = work.engine, work.engine.now(), work.stops.paused
+    busy = (
+        j for j in started if j.state is JobState.WORKING and j.schedule.idle_passes < IDLE_PASSES
+    )
+    if any(job.state is not JobState.REFUSED for job in new) or any(busy):
         return False
-    journals = engine.journals(working)
-    requests, edited = [job.request for job in jobs], unsettled_holders(working, journals)
-    snapshot = look_at(engine, turn.target, requests, edited=edited, thorough=False)
-    intents = [intent_of(engine, job, journals.get(job.group.id, Journal())) for job in jobs]
-    ahead = next_steps(planner.plan(snapshot, intents, engine.terms).steps)
-    changes = []
-    for job in jobs:
-        wait = ahead.get(job.group.id)
-        if not isinstance(wait, Wait) or _withdrawn(engine, job, snapshot):
+    sources = {found.data.get("source", "") for job in new for found in job.refusals}
+    snapshot = _inspect(work, [*new, *started], journals, sources)
+    if any(_no_longer_wanted(engine, job, snapshot) for job in (*new, *started)):
+        return False
+    intents = [intent_of(engine, job, journals[job.subject.id]) for job in started]
+    plan = Planner(snapshot, work.terms).plan([*(Intent(job.request) for job in new), *intents])
+    refusals, ahead = {it.subject.id: it.refusals for it in plan.verdicts}, next_steps(plan.steps)
+    same = []
+    for job in new:
+        if _causes(job) != {(it.why, it.subject) for it in refusals[job.subject.id]}:
             return False
-        later = waited(engine, job, wait, progressed=False)
-        if later.state is not job.state or engine.timed_out(later):
+        seen = transitions.saw(job, snapshot.subject(job.subject.id))
+        same.append(admission.refuse(work, seen, job.refusals))
+    for job in started:
+        wait = PAUSED if paused and job.subject.id in ahead else ahead.get(job.subject.id)
+        if not isinstance(wait, Wait):
             return False
-        changes.append((job, later))
-    turn.save(changes)
+        same.append(later := transitions.waiting(job, wait, now))
+        if later.state is not job.state or transitions.timed_out(
+            later, engine.config.policy.timeout, now
+        ):
+            return False
+    work.save(same)
     return True
 
 
-def _go_forward(
-    turn: Pass, waiting: list[Job], started: list[Job], dry_run: bool, seen: Snapshot | None
-) -> None:
-    engine = turn.engine
-    journals = engine.journals(started)
-    untouched = not any(journal.wrote for journal in journals.values())
-    if seen and untouched and engine.now() - seen.taken_at < FRESH:
-        snapshot = seen
-    else:
-        requests = [job.request for job in (*waiting, *started)]
-        edited = unsettled_holders(started, journals)
-        snapshot = look_at(engine, turn.target, requests, edited=edited)
-
-    waiting = _still_wanted(turn, snapshot, waiting, journals)
-    started = _still_wanted(turn, snapshot, started, journals)
-    for job in admit(turn, snapshot, waiting, dry_run):
-        started.append(job)
-        journals[job.group.id] = Journal()
-    if started:
-        advance(turn, snapshot, started, journals)
+def _causes(job: Job) -> set[tuple[object, str]]:
+    return {(it.why, it.subject) for it in job.refusals}
 
 
 def _still_wanted(
-    turn: Pass, snapshot: Snapshot, jobs: Sequence[Job], journals: Mapping[str, Journal]
+    work: Pass, snapshot: Snapshot, jobs: Sequence[Job], journals: Mapping[str, Journal]
 ) -> list[Job]:
-    """Ends the jobs whose group or tag has gone, and returns the others."""
-    engine = turn.engine
-    wanted, changes = [], []
+    """Ends the jobs whose subject or tag has gone, and returns the others."""
+    engine, wanted, ended = work.engine, [], []
     for job in jobs:
-        journal = journals.get(job.group.id, Journal())
-        if job.group.id not in snapshot.groups:
-            ended = deleted(job, journal, VANISHED)
-        elif not _withdrawn(engine, job, snapshot):
+        journal = journals.get(job.subject.id, Journal())
+        if not _no_longer_wanted(engine, job, snapshot):
             wanted.append(job)
-            continue
+        elif not job.state.open:
+            continue  # A proposal was never stored, and a refused job has ended already.
+        elif not snapshot.has(job.subject.id):
+            ended.append(transitions.deleted(job, journal))
         elif journal.wrote:
-            ended = undoing(engine, job, "its tag was removed, or no longer counts")
+            why = "its tag was removed, or no longer counts"
+            ended.append(transitions.rolling_back(job, why, engine.now()))
         else:
-            ended = replace(job, state=JobState.CANCELLED, tagged=False, detail="")
-        # A proposal was never announced, and a refused job has ended already.
-        if job.announced and job.state.open:
-            changes.append((job, ended))
-    turn.save(changes)
+            ended.append(transitions.cancelled(job))
+    work.save(ended)
+    if work.stops.paused:
+        work.save(transitions.postponed(job, engine.now()) for job in wanted if job.state.pending)
     return wanted
 
 
-def _withdrawn(engine: Engine, job: Job, snapshot: Snapshot) -> bool:
+def _no_longer_wanted(engine: Engine, job: Job, snapshot: Snapshot) -> bool:
+    if not snapshot.has(job.subject.id):
+        return True
+    if job.request.trigger is not Trigger.TAG:
+        return False
     trigger = engine.config.triggers.tag
-    stands = trigger.enabled and trigger.asks_for(snapshot.groups[job.group.id])
-    return job.request.trigger is Trigger.TAG and not stands
+    # If the policy has changed the mode meanwhile, the next sweep announces the new plan.
+    outdated = job.state.pending and job.request.mode != trigger.traffic
+    return outdated or not (trigger.enabled and trigger.asks_for(snapshot.groups[job.subject.id]))

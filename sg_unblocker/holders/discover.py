@@ -135,12 +135,13 @@ def _stray(eni: Eni, claimant: Scan | None) -> Holder:
         return strays.unknown(eni)
     if eni.detached and not claimant.cleans_up:
         return strays.leftover(eni, "it is detached, and no resource of its service uses it")
-    return strays.leaving(eni)
+    return strays.unlisted(eni)
 
 
-def _failure(answer: Answer, enis: Iterable[Eni]) -> FailedScan:
+def _failure(answer: Answer, enis: Sequence[Eni]) -> FailedScan:
     groups = sorted({group for eni in enis for group in eni.groups})
-    return FailedScan(answer.scan.name, str(answer.error), tuple(groups))
+    ids = tuple(eni.id for eni in enis)
+    return FailedScan(answer.scan.name, str(answer.error), tuple(groups), enis=ids)
 
 
 def _located(reader: Reader, holders: Sequence[Holder]) -> list[Holder]:

@@ -16,7 +16,7 @@ from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone, whole
 from sg_unblocker.holders.hints import on_endpoint
 from sg_unblocker.holders.kind import Kind, Scan, never
-from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni
 
@@ -115,7 +115,9 @@ class Resource:
             holder = self._holder(item)
             if holder.id == known.id:
                 holder = replace(holder, enis=known.enis, vpc_id=holder.vpc_id or known.vpc_id)
-                return self._detailed(reader, holder, item)
+                # Its details may give it a kind that cannot be edited, but it is the same holder.
+                detailed = self._detailed(reader, holder, item)
+                return detailed and replace(detailed, kind=known.kind)
         return None
 
     def _holder(self, item: Json) -> Holder:
@@ -139,6 +141,7 @@ class Resource:
             reason=reason,
             way_out=way_out,
             caution=self.caution,
+            rollout=Rollout.IN_PLACE,
             settles_in=self.settles_in,
             settings={name: value for name, value in settings.items() if value is not None},
         )

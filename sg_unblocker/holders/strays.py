@@ -41,9 +41,11 @@ def leftover(eni: Eni, reason: str) -> Holder:
     return of_eni("leftover-eni", eni, HolderState.LEFTOVER, reason)
 
 
-def leaving(eni: Eni) -> Holder:
-    reason = "no resource of its service uses it any more, and AWS removes it shortly"
-    return replace(of_eni("service-eni", eni, HolderState.LEAVING, reason), settles_in=300)
+def unlisted(eni: Eni) -> Holder:
+    """For an ENI of a service that lists no resource behind it."""
+    reason = "its service lists nothing that uses it, so AWS should remove it shortly"
+    holder = of_eni("service-eni", eni, HolderState.LEAVING, reason)
+    return replace(holder, live=eni.live, settles_in=300)
 
 
 def unknown(eni: Eni) -> Holder:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.holder import Holder, HolderState
-from sg_unblocker.model.job import made_at
+from sg_unblocker.model.ids import made_at
 from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.plan import GroupPlan, Plan
 

@@ -6,9 +6,15 @@ from typing import Protocol
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
 
+# AWS accepts no call from a clock that is further off than this.
+CLOCK_SKEW = 5 * MINUTE
+
 
 class Clock(Protocol):
     def now(self) -> float: ...
+
+    def monotonic(self) -> float:
+        """For measuring how long something takes. Setting the clock does not move it."""
 
     def sleep(self, seconds: float) -> None: ...
 
@@ -16,6 +22,9 @@ class Clock(Protocol):
 class SystemClock:
     def now(self) -> float:
         return time.time()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

@@ -12,13 +12,43 @@ class HolderState(StrEnum):
     READY = "ready"  # Its groups can be edited now.
     BUSY = "busy"  # It is being changed, and can be edited after that.
     FIXED = "fixed"  # We cannot edit it: never, or not in its present state.
-    LEAVING = "leaving"  # It is being deleted, and its ENIs go with it.
-    DRAINING = "draining"  # A Lambda ENI that no function uses any more.
+    LEAVING = "leaving"  # It is being deleted, or it is an ENI that its service no longer lists.
+    DRAINING = "draining"  # A Lambda ENI that no function lists.
     LEFTOVER = "leftover"  # A detached ENI whose owner is provably gone.
 
 
-# ENIs that no resource stands behind any more.
-SPENT = (HolderState.DRAINING, HolderState.LEFTOVER)
+class Rollout(StrEnum):
+    """How a change of a holder's groups reaches its ENIs."""
+
+    AT_ONCE = "at-once"
+    IN_PLACE = "in-place"  # The same ENIs get the new groups, some time after the call.
+    NEW_ENIS = "new-enis"  # It moves to other ENIs, and the old ones drain. Lambda does this.
+
+
+# Typical seconds until Lambda releases an ENI that nothing uses.
+DRAIN_TIME = 20 * 60
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """Names one resource, or one version of it."""
+
+    kind: str
+    id: str
+    version: str = ""
+    name: str = field(default="", compare=False)  # What people call it, if not by its id.
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.id}"
+
+    @property
+    def label(self) -> str:
+        name = f" ({self.name})" if self.name else ""
+        return f"{self.id}{name}" + (f" version {self.version}" if self.version else "")
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.label}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,30 +70,50 @@ class Holder:
     way_out: str = ""  # What a person can do about a fixed holder.
     caution: str = ""  # What a person should know before it is edited.
     failure: str = ""  # Why its last change failed, where the service says so only later.
-    settles_in: float = 0  # Typical seconds until an edit reaches its ENIs; 0 means at once.
-    drains_in: float = 0  # Typical seconds that its old ENIs then linger.
+    rollout: Rollout = Rollout.AT_ONCE
+    settles_in: float = 0  # Typical seconds that a change takes, or that it takes to go.
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON that an edit must re-send.
 
     @property
     def key(self) -> str:
         return f"{self.kind}:{self.id}"
 
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.kind, self.id, name=self.name)
+
+    @property
+    def unexplained(self) -> bool:
+        """An attached ENI that no listing accounts for. Usually it is about to go, but a listing
+        can be incomplete, so it counts as live until it has gone.
+        """
+        return self.live and self.state in (HolderState.LEAVING, HolderState.DRAINING)
+
     def __str__(self) -> str:
-        return f"{self.kind} {self.id}" + (f" ({self.name})" if self.name else "")
+        return str(self.reference)
 
 
 @dataclass(frozen=True, slots=True)
 class Latent:
     """Names a group without blocking its deletion, and breaks afterwards."""
 
-    source: str
-    id: str
+    resource: Reference  # Its kind is the source that found it.
     group_id: str
     breaks: str  # What fails after the delete.
     way_out: str
+    pinned_by: tuple[Reference, ...] = ()  # What holds on to this version of the resource.
+
+    @property
+    def source(self) -> str:
+        return self.resource.kind
+
+    @property
+    def label(self) -> str:
+        pins = ", ".join(map(str, self.pinned_by))
+        return self.resource.label + (f", pinned by {pins}" if pins else "")
 
     def __str__(self) -> str:
-        return f"{self.source} {self.id}"
+        return f"{self.source} {self.label}"
 
 
 # The source of latent references that a mirror cannot carry over.
@@ -78,6 +128,7 @@ class FailedScan:
     error: str
     groups: tuple[str, ...] = ()  # The groups that it leaves in doubt; empty means all.
     waivable: bool = False  # By --allow-unchecked.
+    enis: tuple[str, ...] = ()  # Those whose owner it would have named.
 
     def concerns(self, group_id: str) -> bool:
         return not self.groups or group_id in self.groups

@@ -1,182 +1,173 @@
-"""Requests, jobs and journal entries: everything that the store keeps."""
+"""A job, as the store keeps it. Only `transitions` makes and changes one."""
 
-import re
-import secrets
-import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
+from sg_unblocker.model.approval import Approval
 from sg_unblocker.model.network import Group, Rule, Target
-from sg_unblocker.model.steps import Step, Swap
-
-
-def new_id() -> str:
-    """Unique, and sorts in the order of creation."""
-    return f"{time.time_ns():016x}{secrets.token_hex(2)}"
-
-
-def made_at(made_id: str) -> float | None:
-    """When `new_id` made an id, or None if it did not."""
-    return int(made_id[:16], 16) / 1e9 if re.fullmatch("[0-9a-f]{20}", made_id) else None
-
-
-class Mode(StrEnum):
-    CUT = "cut"
-    KEEP = "keep"
-    REPLACE = "replace"
-
-
-class Trigger(StrEnum):
-    CLI = "cli"
-    TAG = "tag"
-    STALL = "stall"
-    CLEANUP = "cleanup"  # The daemon removes a placeholder that nothing uses.
-
-
-@dataclass(frozen=True)
-class Request:
-    """Who wants a group deleted, and on what terms."""
-
-    group_id: str
-    trigger: Trigger = Trigger.CLI
-    asked_by: str = ""  # A principal's ARN, or the tag.
-    mode: Mode = Mode.CUT
-    replace_with: str = ""
-    ignore_latent: bool = False
-    allow_unchecked: bool = False
-    touch_live: bool = True  # Whether the consent extends to live holders.
-    veto: str = ""  # Why this caller's word is no consent at all.
-
-
-@dataclass(frozen=True)
-class Refusal:
-    holder: str  # What stands in the way.
-    reason: str
-    next_step: str
-    unknown: bool = False  # A scan failed, so a second look may clear it.
-
-    def __str__(self) -> str:
-        return f"{self.holder}: {self.reason}. Next: {self.next_step}."
+from sg_unblocker.model.refusal import Refusal
+from sg_unblocker.model.request import Request, Subject
 
 
 class JobState(StrEnum):
-    GRACE = "grace"  # Announced; nothing is written before `not_before`.
+    PROPOSED = "proposed"  # Asked for, and not yet planned or stored.
+    ANNOUNCING = "announcing"  # Its notice has not been delivered yet.
+    GRACE = "grace"
+    QUEUED = "queued"  # Held back by the hourly limit.
     WORKING = "working"
-    DRAINING = "draining"  # Only Lambda's ENIs are left.
+    DRAINING = "draining"  # It waits for Lambda to release ENIs.
+    SOAKING = "soaking"  # Traffic is cut, and an undo would still keep the group's id.
     ROLLING_BACK = "rolling-back"
     RESTORING = "restoring"
     DELETED = "deleted"
     REFUSED = "refused"
-    CANCELLED = "cancelled"  # The tag went before the first write.
+    CANCELLED = "cancelled"
     DRY_RUN = "dry-run"
     ROLLED_BACK = "rolled-back"
     ROLLBACK_INCOMPLETE = "rollback-incomplete"
     RESTORED = "restored"
 
     @property
+    def shown(self) -> str:
+        """The documented state that users see."""
+        if self.pending:
+            return JobState.GRACE.value
+        return JobState.WORKING.value if self is JobState.SOAKING else self.value
+
+    @property
+    def pending(self) -> bool:
+        return self in (JobState.ANNOUNCING, JobState.GRACE, JobState.QUEUED)
+
+    @property
+    def forward(self) -> bool:
+        return self in (JobState.WORKING, JobState.DRAINING, JobState.SOAKING)
+
+    @property
     def undoing(self) -> bool:
         return self in (JobState.ROLLING_BACK, JobState.RESTORING)
 
     @property
-    def undone(self) -> bool:
-        return self in (JobState.ROLLED_BACK, JobState.ROLLBACK_INCOMPLETE, JobState.RESTORED)
+    def open(self) -> bool:
+        return self.pending or self.forward or self.undoing
 
     @property
-    def open(self) -> bool:
-        return self.undoing or self in (JobState.GRACE, JobState.WORKING, JobState.DRAINING)
+    def put_back(self) -> bool:
+        return self in (JobState.ROLLED_BACK, JobState.RESTORED)
+
+    @property
+    def turned_back(self) -> bool:
+        """An undo has ended it, whether or not that put everything back."""
+        return self.put_back or self is JobState.ROLLBACK_INCOMPLETE
+
+    @property
+    def changed_nothing(self) -> bool:
+        return self in (JobState.REFUSED, JobState.CANCELLED, JobState.DRY_RUN)
+
+
+@dataclass(frozen=True)
+class PlanSummary:
+    """The plan as it was confirmed or announced."""
+
+    approval: Approval = field(default_factory=Approval)
+    steps: tuple[str, ...] = ()
+    traffic: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()  # The latent references that were waived.
+    kinds: frozenset[str] = frozenset()  # Of its holders.
+    cuts_live_traffic: bool = False
+    policy_hash: str = ""
+
+
+class Driver(StrEnum):
+    """Who takes an open job further."""
+
+    DAEMON = "daemon"
+    COMMAND = "command"  # The daemon takes over if the command ends first.
+    NOBODY = "nobody"  # A person has pressed Ctrl-C, and only a person may go on.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    due: float = 0  # When the next pass takes it up.
+    idle_passes: int = 0  # Since the last progress. The gaps between passes grow with it.
+    last_progress: float = 0  # The timeout runs from here.
+    driver: Driver = Driver.DAEMON
+
+
+@dataclass(frozen=True)
+class Waiting:
+    reason: str  # Follows the word "waiting".
+    since: float
+    typical: float = 0
+    until: float | None = None  # The end of a grace period or a soak.
+    times_out: bool = True
+
+    def overdue(self, now: float) -> bool:
+        """AWS's usual times vary by about this much: Lambda takes 20 to 45 minutes."""
+        return self.until is None and 0 < 2.25 * self.typical < now - self.since
+
+
+@dataclass(frozen=True)
+class UndoResult:
+    """How far an undo has put a group back."""
+
+    restored_as: str = ""  # The group's new id.
+    new_rule_ids: Mapping[str, str] = field(default_factory=dict)  # By the old ones.
+    differences: tuple[str, ...] = ()  # From how things were when the job began.
+    incomplete: bool = False  # Whether AWS refused something, so that another try may help.
+    pending_rules: tuple[Rule, ...] = ()  # They come back once their other group is restored.
+    closed_rules: tuple[Rule, ...] = ()  # Someone revoked their copies, so they stay out.
+    placeholders: tuple[str, ...] = ()  # Those that something else still uses.
+
+
+@dataclass(frozen=True)
+class Undo:
+    round: int  # Grows with each rollback or restore, to tell their journal entries apart.
+    why: str = ""  # Why the job turned back.
+    asked_by: str = ""
+    result: UndoResult = field(default_factory=UndoResult)
 
 
 @dataclass(frozen=True)
 class Job:
-    """One group's way from its trigger to deleted, refused or rolled back."""
+    """One subject's way from its trigger to deleted, refused or rolled back."""
 
     id: str
     target: Target
     request: Request
-    group: Group  # As last seen, with its rules: what `restore` re-creates.
+    subject: Subject  # As last seen. For a group, this is what `restore` re-creates.
     state: JobState
     created: float
     updated: float
-    policy_hash: str = ""
-    consent: frozenset[str] | None = None  # What was announced or confirmed; None before that.
-    planned: tuple[str, ...] = ()  # The steps as announced.
-    kinds: frozenset[str] = frozenset()  # Of the holders that were announced.
-    cuts_live_traffic: bool = False
+    plan: PlanSummary = field(default_factory=PlanSummary)
     batch: str = ""  # Shared by the jobs that started together. Empty until then.
     started: float | None = None
-    not_before: float = 0  # The end of the grace period.
-    due: float = 0  # When to look again.
-    looks: int = 0  # Passes since the last progress, for the back-off.
-    progressed: float = 0  # The timeout runs from here. In a soak, this is the soak's end.
-    detail: str = ""  # What it is waiting for.
-    stopped_because: str = ""  # Why it turned back.
-    waiting_since: float = 0
-    typical_wait: float = 0
+    schedule: Schedule = field(default_factory=Schedule)
+    waiting: Waiting | None = None
     refusals: tuple[Refusal, ...] = ()
-    undo_round: int = 0  # Grows with each rollback or restore, to tell their entries apart.
-    undo_asked_by: str = ""
-    not_put_back: tuple[str, ...] = ()
-    owed: tuple[Rule, ...] = ()  # Rules that wait for their other group to be restored.
+    undo: Undo | None = None
     placeholders: tuple[str, ...] = ()  # Those that it left in use.
     mirror: str = ""  # While it stands in for the group.
-    restored_as: str = ""  # The group's new id.
-    tagged: bool = False  # Its delete tag was there when we last looked.
+    vanished: bool = False  # Someone else deleted the subject.
+    tagged: bool = False  # Its delete tag was there at the last sweep.
+    tagged_by: str = ""
+    dry_run: bool = False  # A dry run made it, and keeps to its own jobs.
 
     @property
-    def announced(self) -> bool:
-        """False for a proposal, which is not in the store."""
-        return self.consent is not None
+    def group(self) -> Group:
+        """The subject, for code that handles only the jobs of groups."""
+        assert isinstance(self.subject, Group)
+        return self.subject
 
-    def resting(self, now: float) -> bool:
-        """Whether it is in its grace period or its soak."""
-        return self.state is JobState.GRACE or self.progressed > now
+    @property
+    def undo_round(self) -> int:
+        return self.undo.round if self.undo else 0
+
+    @property
+    def undo_result(self) -> UndoResult:
+        return self.undo.result if self.undo else UndoResult()
 
     @property
     def tracked(self) -> bool:
         """Whether sweeps must see it. An ended job keeps the same tag from starting another."""
         return self.state.open or (self.tagged and self.state is not JobState.DELETED)
-
-
-class EntryStatus(StrEnum):
-    PENDING = "pending"  # Stored before the write. If it stays so, the write may have landed.
-    DONE = "done"
-    CHECKED = "checked"  # It only reads, and found all as it should be.
-    SKIPPED = "skipped"  # There was nothing to change.
-    REJECTED = "rejected"  # AWS turned the call down, and nothing changed.
-    FAILED = "failed"  # The step was given up.
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One step in the journals of the jobs that it serves."""
-
-    id: str
-    target: Target
-    job_ids: tuple[str, ...]
-    at: float
-    step: Step
-    status: EntryStatus = EntryStatus.PENDING
-    undo_round: int = 0  # The newest round among its jobs; 0 on the way forward.
-    result: str = ""  # The id of the group or rule that it created.
-    error: str = ""
-    bundled: bool = False  # Whether it shared its call with other steps.
-
-    @property
-    def may_have_landed(self) -> bool:
-        return self.status in (EntryStatus.PENDING, EntryStatus.DONE)
-
-    @property
-    def holder_key(self) -> str | None:
-        return self.step.holder.key if isinstance(self.step, Swap) else None
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One DeleteSecurityGroup call that failed because the group was in use."""
-
-    event_id: str
-    target: Target
-    group_id: str
-    at: float
-    principal: str  # The role's ARN for an assumed role.
-    caller: str  # "terraform", "pulumi", "cloudformation", or what else the record says.

@@ -1,12 +1,54 @@
-"""Questions that the planner and the engine ask of one job's journal."""
+"""A job's journal: each step, stored before its write is sent."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import TypeVar
 
-from sg_unblocker.model.job import Entry, EntryStatus
-from sg_unblocker.model.steps import CreateGroup, Swap
+from sg_unblocker.model.network import Target
+from sg_unblocker.model.steps import CreateGroup, Step, Swap
 
 S = TypeVar("S")
+
+# How long after a write AWS may still answer with what was there before it.
+STALE_READ_WINDOW = 60.0
+
+
+class EntryStatus(StrEnum):
+    PENDING = "pending"  # Stored before the write. If it stays so, the write may have landed.
+    DONE = "done"
+    CHECKED = "checked"  # It only reads, and found all as it should be.
+    SKIPPED = "skipped"  # There was nothing to change.
+    REJECTED = "rejected"  # AWS turned the call down, and nothing changed.
+    FAILED = "failed"  # The step was given up.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One step in the journals of the jobs that it serves."""
+
+    id: str
+    target: Target
+    job_ids: tuple[str, ...]
+    at: float
+    step: Step
+    status: EntryStatus = EntryStatus.PENDING
+    undo_round: int = 0  # The newest round among its jobs; 0 on the way forward.
+    result: str = ""  # The id of the group or rule that it created.
+    error: str = ""
+    bundled: bool = False  # Whether it shared its call with other steps.
+
+    @property
+    def may_have_landed(self) -> bool:
+        return self.status in (EntryStatus.PENDING, EntryStatus.DONE)
+
+    @property
+    def holder_key(self) -> str | None:
+        return self.step.holder.key if isinstance(self.step, Swap) else None
+
+    def is_recent(self, now: float) -> bool:
+        """Whether a read may not show it yet. One from far in the future had a wrong clock."""
+        return abs(now - self.at) < STALE_READ_WINDOW
 
 
 class Journal:
@@ -24,25 +66,23 @@ class Journal:
         self._entries[entry.id] = entry
         self._by_step.setdefault(entry.step.key, {})[entry.id] = entry
 
+    def writes(self, kind: type[S]) -> list[tuple[S, Entry]]:
+        """The steps of one kind that changed something, or may have."""
+        return [(e.step, e) for e in self if isinstance(e.step, kind) and e.may_have_landed]
+
     def forward(self, kind: type[S]) -> list[tuple[S, Entry]]:
-        """The steps of one kind that changed something on the way forward, or may have."""
-        return [
-            (entry.step, entry)
-            for entry in self
-            if isinstance(entry.step, kind) and entry.may_have_landed and not entry.undo_round
-        ]
+        """Like `writes`, but without those of an undo."""
+        return [(step, entry) for step, entry in self.writes(kind) if not entry.undo_round]
 
     def entries_for(self, step_key: str, undo_round: int) -> list[Entry]:
-        entries = self._by_step.get(step_key, {}).values()
+        entries = list(self._by_step.get(step_key, {}).values())
         return [entry for entry in entries if entry.undo_round >= undo_round]
 
     def created(self, role: str, vpc_id: str | None = None) -> str:
-        """The id of the group that this job finished creating in that role, if any."""
-        for entry in self:
-            step = entry.step
-            if not isinstance(step, CreateGroup) or entry.status is not EntryStatus.DONE:
-                continue
-            if step.role == role and vpc_id in (None, step.vpc_id):
+        """The id of the last group that this job finished creating in that role, if any."""
+        for step, entry in reversed(self.writes(CreateGroup)):
+            wanted = step.role == role and vpc_id in (None, step.vpc_id)
+            if wanted and entry.status is EntryStatus.DONE:
                 return entry.result
         return ""
 

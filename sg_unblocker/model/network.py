@@ -51,6 +51,7 @@ class Rule:
     description: str = ""
     id: str = ""
     tags: Tags = field(default_factory=dict)
+    stale: bool = False  # Its peer was in another VPC, and that group or the peering is gone.
 
     @property
     def access(self) -> tuple[bool, str, int, int, str]:
@@ -88,6 +89,7 @@ class Group:
     description: str = ""
     tags: Tags = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
+    max_rules: int | None = None  # Its own quota, where that is not the account's.
 
     @property
     def is_default(self) -> bool:

@@ -1,13 +1,15 @@
-"""Rules, holders and steps in words, the same in plans, progress, journals and notifications."""
+"""Rules, holders, steps and traffic in words, the same in plans, journals and notices."""
 
-from collections.abc import Mapping
-from typing import assert_never
+from collections.abc import Iterable, Iterator, Mapping
 
 from sg_unblocker.model import steps
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.network import ALL_PROTOCOLS, ANY_PORT, Rule
+from sg_unblocker.model.plan import Difference, TrafficChange
 
 Names = Mapping[str, str]
+
+MOST_NAMED = 3
 
 
 def count(number: int, noun: str) -> str:
@@ -35,7 +37,30 @@ def rule_in_group(rule: Rule, names: Names) -> str:
     return f"{access(rule, names)} in {names.get(rule.group_id, rule.group_id)}"
 
 
+def difference(change: Difference, verb: str, names: Names) -> tuple[str, str]:
+    """What is lost or gained, and the part of it that the resource `verb` through other rules."""
+    rule = change.rule
+    others = [other for other in change.except_for if other.access != rule.access]
+    joined = ", whose members change" if len(others) < len(change.except_for) else ""
+    rest = ", ".join(access(other, names) for other in others)
+    return access(rule, names) + joined, f" ({verb} {rest})" if rest else ""
+
+
+def traffic(changes: Iterable[TrafficChange], names: Names) -> Iterator[str]:
+    """One line for each rule that is lost or gained."""
+    for change in changes:
+        who = ", ".join(member.label for member in change.members[:MOST_NAMED])
+        if more := len(change.members[MOST_NAMED:]):
+            who += f" and {more} more"
+        for lost in change.lost:
+            yield f"Lost: {''.join(difference(lost, 'keeps', names))}, for {who}"
+        for gained in change.gained:
+            yield f"Gained: {''.join(difference(gained, 'already has', names))}, for {who}"
+
+
 def condition(holder: Holder) -> str:
+    if holder.unexplained:
+        return f"{holder.state}, and live until it is gone"
     if holder.state is HolderState.READY:
         return "live" if holder.live else "detached"
     return "cannot be edited" if holder.state is HolderState.FIXED else holder.state.value
@@ -49,14 +74,18 @@ def describe(step: steps.Step, names: Names) -> str:
         case steps.Wait():
             return f"wait {step.reason}"
         case steps.Mark():
-            which = name(step.groups[0]) if len(step.groups) == 1 else f"{len(step.groups)} groups"
+            which = (
+                name(step.subjects[0])
+                if len(step.subjects) == 1
+                else f"{len(step.subjects)} groups"
+            )
             return f"mark {which} as being worked on"
         case steps.Untag():
             return f"take the tag {step.tag} off {name(step.group_id)}"
         case steps.CreateGroup():
             what = {
                 "empty": "an empty placeholder",
-                "mirror": f"a mirror of {name(step.groups[0])}",
+                "mirror": f"a mirror of {name(step.subjects[0])}",
                 "restored": f"the group {step.name}",
             }
             return f"create {what[step.role]} in {step.vpc_id}"
@@ -82,5 +111,4 @@ def describe(step: steps.Step, names: Names) -> str:
             return f"delete {step.holder}"
         case steps.DeleteGroup():
             return f"delete {name(step.group_id)}"
-        case _:
-            assert_never(step)
+    raise NotImplementedError(f"no words for the step {step.action}")

@@ -1,11 +1,15 @@
 """What the planner decides: plain data that every command renders or applies."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from sg_unblocker.model.approval import Approval
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
-from sg_unblocker.model.job import Refusal, Request
+from sg_unblocker.model.job import UndoResult
 from sg_unblocker.model.network import Association, Group, Rule, Target
+from sg_unblocker.model.refusal import Refusal
+from sg_unblocker.model.request import Request
 from sg_unblocker.model.steps import Step
 
 
@@ -16,12 +20,16 @@ class Difference:
     rule: Rule
     except_for: tuple[Rule, ...] = ()
 
+    @cached_property
+    def key(self) -> str:
+        return ", ".join(rule.key for rule in (self.rule, *self.except_for))
+
 
 @dataclass(frozen=True)
 class Member:
-    """A holder, or an ENI of a group whose rules name the doomed one."""
+    """A resource whose traffic changes."""
 
-    id: str
+    ids: tuple[str, ...]  # A holder's own id. Any other resource goes by those of its ENIs.
     label: str
 
 
@@ -46,7 +54,12 @@ class GroupPlan:
     latent: tuple[Latent, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     notes: tuple[str, ...] = ()
-    consent: frozenset[str] = frozenset()  # The keys of the holders and rules that it covers.
+    effect: Approval = field(default_factory=Approval)
+    traffic: tuple[TrafficChange, ...] = ()  # The part of the plan's that this group causes.
+
+    @property
+    def subject(self) -> Group:
+        return self.group
 
     @property
     def live_holders(self) -> tuple[Holder, ...]:
@@ -61,12 +74,22 @@ class Plan:
     steps: tuple[Step, ...] = ()  # In order, for the groups that are not refused.
     traffic: tuple[TrafficChange, ...] = ()
     checked: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
     failed: tuple[FailedScan, ...] = ()
     names: Mapping[str, str] = field(default_factory=dict)  # Of groups, by id.
 
     @property
     def refused(self) -> bool:
-        return any(group.refusals for group in self.groups)
+        return any(verdict.refusals for verdict in self.verdicts)
+
+    @property
+    def verdicts(self) -> tuple[GroupPlan, ...]:
+        return self.groups
+
+    def without(self, subject_ids: Collection[str]) -> "Plan":
+        return replace(
+            self, groups=tuple(it for it in self.groups if it.group.id not in subject_ids)
+        )
 
 
 @dataclass(frozen=True)
@@ -74,11 +97,9 @@ class GroupUndo:
     """How far one group can be put back."""
 
     group: Group
-    home: str  # Its id from now on.
-    gone: tuple[str, ...] = ()  # What no longer exists, so cannot be put back.
-    owed: tuple[Rule, ...] = ()  # They come back if their other group is restored too.
-    failed: tuple[str, ...] = ()  # What was tried and given up.
-    placeholders: tuple[str, ...] = ()  # Those that something else still uses.
+    current_id: str  # Its id from now on.
+    result: UndoResult
+    stood_in: bool = False  # It is a mirror, and gives way to its group.
 
 
 @dataclass(frozen=True)

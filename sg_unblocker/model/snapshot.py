@@ -1,4 +1,4 @@
-"""One look at one account and region, indexed for the planner."""
+"""What one inspection read in one account and region, indexed for the planner."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from functools import cached_property
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Rule, Target
+from sg_unblocker.model.request import Subject
 from sg_unblocker.model.tags import marks
 
 
@@ -15,15 +16,24 @@ class Snapshot:
     target: Target
     taken_at: float
     groups: Mapping[str, Group]  # Every group of the region.
-    enis: Mapping[str, Eni] = field(default_factory=dict)  # Of inspected groups and their namers.
+    inspected: frozenset[str] = frozenset()  # The groups whose holders were asked for.
+    # Those of the inspected groups, and of the groups at the other end of their traffic.
+    enis: Mapping[str, Eni] = field(default_factory=dict)
     holders: tuple[Holder, ...] = ()
     associations: tuple[Association, ...] = ()
     latent: tuple[Latent, ...] = ()
     checked: tuple[str, ...] = ()  # The sources of latent references that were read.
+    skipped: tuple[str, ...] = ()  # Those that the policy leaves out.
     failed: tuple[FailedScan, ...] = ()
     # Holders that a job has edited, read again by key. None: the resource is gone.
     edited: Mapping[str, Holder | None] = field(default_factory=dict)
     prefix_list_sizes: Mapping[str, int] = field(default_factory=dict)
+
+    def has(self, subject_id: str) -> bool:
+        return subject_id in self.groups
+
+    def subject(self, subject_id: str) -> Subject:
+        return self.groups[subject_id]
 
     def group_named(self, vpc_id: str, name: str) -> Group | None:
         """AWS keeps names unique in a VPC, whatever their case."""
@@ -55,8 +65,9 @@ class Snapshot:
         return index(self.groups.values(), lambda group: marks(group.tags).values())
 
     @cached_property
-    def holder_by_eni(self) -> dict[str, Holder]:
-        return {eni: holder for holder in self.holders for eni in holder.enis}
+    def holders_by_eni(self) -> dict[str, list[Holder]]:
+        """Lambda functions share their ENIs."""
+        return index(self.holders, lambda holder: holder.enis)
 
     @cached_property
     def _by_name(self) -> dict[tuple[str, str], Group]:

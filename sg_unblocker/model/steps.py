@@ -1,22 +1,25 @@
-"""The steps of a plan. The journal stores them, so their fields are part of its format."""
+"""The steps of a plan. The journal stores them, so their fields are part of its format.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+A new kind of step needs its type here, a handler in `engine/handlers/` and its words in `phrases`.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Any, Literal, TypeVar, cast
 
 from sg_unblocker.model.holder import Holder
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.tags import Tags
 
-# How long after a write AWS may still answer with what was there before it.
-STALE_READ_WINDOW = 60.0
+T = TypeVar("T")
 
 
 class Phase(StrEnum):
-    """A step starts once every earlier phase of each group that it serves is complete."""
+    """A step starts once every earlier phase of each job that it serves is complete."""
 
     READY = auto()
+    TAKE_OVER = auto()
     MARK = auto()
     CREATE = auto()
     ASSOCIATE = auto()
@@ -45,24 +48,45 @@ class Phase(StrEnum):
 _RANKS = {phase: rank for rank, phase in enumerate(Phase)}
 
 
-# Starts what stands for the id of a group that a plan has yet to create.
-UNBORN = "new:"
+class WaitFor(StrEnum):
+    CHANGE = auto()  # Something that should pass soon.
+    OUR_EDIT = auto()  # A service is applying our change. A rollback would take as long again.
+    UNEXPLAINED_ENI = auto()
+    DRAIN = auto()
+    SOAK = auto()
+    RESUME = auto()  # The daemon is paused.
+
+    @property
+    def times_out(self) -> bool:
+        return self is WaitFor.CHANGE
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Step:
+class Step:
+    action: str
     phase: Phase
-    groups: tuple[str, ...]  # The groups whose jobs it serves.
+    subjects: tuple[str, ...]  # The ids of the subjects whose jobs it serves.
+
+    @property
+    def key(self) -> str:
+        """Equal for two steps that do the same, in one plan or in two."""
+        raise NotImplementedError
+
+    @property
+    def bundle(self) -> Hashable | None:
+        """Equal for the steps that can share one call."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wait(_Step):
-    """Ends the pass for its groups."""
+class Wait(Step):
+    """Ends the pass for its jobs."""
 
     action: Literal["wait"] = "wait"
     reason: str
+    waits_for: WaitFor = WaitFor.CHANGE
     typical: float = 0
-    until: float | None = None  # Set when looking again earlier is pointless.
+    until: float | None = None  # Set where the end is known.
 
     @property
     def key(self) -> str:
@@ -70,7 +94,7 @@ class Wait(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mark(_Step):
+class Mark(Step):
     action: Literal["mark"] = "mark"
     tag: str
     batch: str
@@ -81,7 +105,7 @@ class Mark(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Untag(_Step):
+class Untag(Step):
     action: Literal["untag"] = "untag"
     group_id: str
     tag: str
@@ -92,7 +116,7 @@ class Untag(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CreateGroup(_Step):
+class CreateGroup(Step):
     """Creates a group, and takes out the allow-all rules that AWS starts it with."""
 
     action: Literal["create-group"] = "create-group"
@@ -101,10 +125,12 @@ class CreateGroup(_Step):
     description: str
     vpc_id: str
     tags: Tags
+    max_rules: int | None = None
 
     @property
     def ref(self) -> str:
-        return f"{UNBORN}{self.vpc_id}/{self.name}"
+        """Stands for the group's id in the rest of the plan."""
+        return f"new:{self.vpc_id}/{self.name}"
 
     @property
     def key(self) -> str:
@@ -112,7 +138,7 @@ class CreateGroup(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Associate(_Step):
+class Associate(Step):
     action: Literal["associate"] = "associate"
     group_id: str
     vpc_id: str
@@ -123,7 +149,7 @@ class Associate(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Authorize(_Step):
+class Authorize(Step):
     action: Literal["authorize"] = "authorize"
     rule: Rule
 
@@ -131,9 +157,14 @@ class Authorize(_Step):
     def key(self) -> str:
         return f"authorize {self.rule.key}"
 
+    @property
+    def bundle(self) -> Hashable:
+        # A call's tags go on all of its rules.
+        return self.rule.group_id, self.rule.egress, frozenset(self.rule.tags.items())
+
 
 @dataclass(frozen=True, kw_only=True)
-class Verify(_Step):
+class Verify(Step):
     """Reads a placeholder back: it must have each required rule, and no unexpected one."""
 
     action: Literal["verify"] = "verify"
@@ -147,7 +178,7 @@ class Verify(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Swap(_Step):
+class Swap(Step):
     """Sets a holder's groups in one call, provided that it still has the ones planned from."""
 
     action: Literal["swap"] = "swap"
@@ -161,7 +192,7 @@ class Swap(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Revoke(_Step):
+class Revoke(Step):
     action: Literal["revoke"] = "revoke"
     rule: Rule
 
@@ -169,9 +200,13 @@ class Revoke(_Step):
     def key(self) -> str:
         return f"revoke {self.rule.key}"
 
+    @property
+    def bundle(self) -> Hashable:
+        return self.rule.group_id, self.rule.egress
+
 
 @dataclass(frozen=True, kw_only=True)
-class Disassociate(_Step):
+class Disassociate(Step):
     action: Literal["disassociate"] = "disassociate"
     group_id: str
     vpc_id: str
@@ -182,7 +217,7 @@ class Disassociate(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeleteEni(_Step):
+class DeleteEni(Step):
     action: Literal["delete-eni"] = "delete-eni"
     holder: Holder
 
@@ -192,7 +227,7 @@ class DeleteEni(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeleteGroup(_Step):
+class DeleteGroup(Step):
     action: Literal["delete-group"] = "delete-group"
     group_id: str
 
@@ -201,17 +236,24 @@ class DeleteGroup(_Step):
         return f"delete {self.group_id}"
 
 
-# Those that take a call each. Several of the others can share one.
-LoneStep = (
-    Wait
-    | Mark
-    | Untag
-    | CreateGroup
-    | Associate
-    | Verify
-    | Swap
-    | Disassociate
-    | DeleteEni
-    | DeleteGroup
-)
-Step = LoneStep | Authorize | Revoke
+def wait(
+    phase: Phase, subject_id: str, reason: str, typical: float = 0, kind: WaitFor = WaitFor.CHANGE
+) -> Wait:
+    return Wait(phase=phase, subjects=(subject_id,), reason=reason, typical=typical, waits_for=kind)
+
+
+def renamed(value: T, ids: Mapping[str, str]) -> T:
+    """A step, or a part of one, with some ids of groups replaced wherever they stand."""
+    result: object = value
+    if isinstance(value, str):
+        result = ids.get(value, value)
+    elif ids and isinstance(value, tuple):
+        result = tuple(renamed(item, ids) for item in value)
+    elif ids and isinstance(value, Mapping):
+        result = {key: renamed(item, ids) for key, item in value.items()}
+    elif ids and isinstance(value, Step | Rule):
+        parts: dict[str, Any] = {
+            it.name: renamed(getattr(value, it.name), ids) for it in fields(value)
+        }
+        result = replace(value, **parts)
+    return cast(T, result)

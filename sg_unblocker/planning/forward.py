@@ -1,12 +1,14 @@
 """The steps that free and delete a set of groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sg_unblocker.model import tags
-from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.clock import CLOCK_SKEW
+from sg_unblocker.model.holder import DRAIN_TIME, Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
-from sg_unblocker.model.job import EntryStatus, Mode
+from sg_unblocker.model.journal import EntryStatus
+from sg_unblocker.model.request import Mode
 from sg_unblocker.model.steps import (
     Associate,
     CreateGroup,
@@ -18,65 +20,95 @@ from sg_unblocker.model.steps import (
     Revoke,
     Step,
     Swap,
+    Untag,
     Verify,
     Wait,
+    WaitFor,
+    wait,
 )
 from sg_unblocker.planning.intent import Intent, to_edit
-from sg_unblocker.planning.schedule import in_order, next_steps
+from sg_unblocker.planning.ordering import in_order, next_steps
 from sg_unblocker.planning.substitution import Substitution
 
 # AWS's texts disagree on whether a group's rule that names itself blocks its deletion.
 FAILED_DELETES_BEFORE_SELF_REFERENCES = 3
 
 
-def forward_steps(substitution: Substitution, store_id: str) -> tuple[Step, ...]:
-    return _Forward(substitution).steps(store_id)
+def forward_steps(
+    substitution: Substitution, store_id: str, unexplained: Mapping[str, Sequence[Holder]]
+) -> tuple[Step, ...]:
+    """`unexplained` are, by group, the ENIs of unknown use that would lose traffic with it."""
+    return _Forward(substitution, store_id).steps(unexplained)
+
+
+def disassociation(subjects: tuple[str, ...], group_id: str, vpc_id: str) -> Iterator[Step]:
+    yield Disassociate(
+        phase=Phase.DISASSOCIATE, subjects=subjects, group_id=group_id, vpc_id=vpc_id
+    )
+    reason = f"for the association with {vpc_id} to end"
+    yield Wait(phase=Phase.DISASSOCIATED, subjects=subjects, reason=reason)
 
 
 class _Forward:
-    def __init__(self, substitution: Substitution) -> None:
+    def __init__(self, substitution: Substitution, store_id: str) -> None:
         self.substitution = substitution
+        self.store_id = store_id
         self.snapshot = substitution.snapshot
         self.doomed = substitution.doomed
         self.added = index((step.rule for step in substitution.additions), lambda r: [r.peer])
 
-    def steps(self, store_id: str) -> tuple[Step, ...]:
+    def steps(self, unexplained: Mapping[str, Sequence[Holder]]) -> tuple[Step, ...]:
         substitution = self.substitution
-        steps: list[Step] = [*substitution.creations, *substitution.additions]
+        steps: list[Step] = [*substitution.creations.values(), *substitution.additions]
         steps += substitution.verifications
         holders = {h.key: h for group in self.doomed for h in to_edit(self.snapshot, group)}
         for holder in holders.values():
             steps += self._swap(holder)
-        for intent in self.doomed.values():
+        for group_id, intent in self.doomed.items():
+            steps += self._unexplained(group_id, unexplained.get(group_id, ()))
             steps += self._unsettled(intent)
             steps += self._share_mirror(intent)
             steps += self._settle(intent)
             steps += self._revoke(intent)
-            steps += self._drain(intent.group_id)
+            steps += self._drain(group_id)
             steps += self._soak(intent)
-            steps += self._delete(intent)
-        return in_order([*self._marks(steps, store_id), *steps])
+            steps += self._delete(group_id)
+        return in_order([*self._marks(steps), *steps])
 
-    def _marks(self, steps: list[Step], store_id: str) -> Iterator[Mark]:
+    def _marks(self, steps: list[Step]) -> Iterator[Step]:
         for group_id, step in next_steps(steps).items():
-            batch = self.doomed[group_id].batch
-            marked = tags.marks(self.snapshot.groups[group_id].tags).get(store_id) == batch
-            if not marked and not isinstance(step, Wait):
-                yield Mark(
-                    phase=Phase.MARK, groups=(group_id,), tag=tags.MARK + store_id, batch=batch
-                )
+            batch, subjects = self.doomed[group_id].batch, (group_id,)
+            marks = tags.marks(self.snapshot.groups[group_id].tags)
+            if isinstance(step, Wait) or marks.get(self.store_id) == batch:
+                continue
+            # The verdict lets another store's mark through only for --take-over.
+            for store in sorted(marks.keys() - {self.store_id}):
+                tag = tags.MARK + store
+                yield Untag(phase=Phase.TAKE_OVER, subjects=subjects, group_id=group_id, tag=tag)
+            tag = tags.MARK + self.store_id
+            yield Mark(phase=Phase.MARK, subjects=subjects, tag=tag, batch=batch)
+
+    def _unexplained(self, group_id: str, neighbours: Iterable[Holder]) -> Iterator[Wait]:
+        """Something that no listing shows may still use such an ENI, so nothing is written."""
+        for holder in (*self.snapshot.holders_of(group_id), *neighbours):
+            if holder.unexplained:
+                drains = holder.state is HolderState.DRAINING
+                kind = WaitFor.DRAIN if drains else WaitFor.UNEXPLAINED_ENI
+                reason = f"for {holder} to go before any change: {holder.reason}"
+                yield wait(Phase.READY, group_id, reason, holder.settles_in, kind)
 
     def _unsettled(self, intent: Intent) -> Iterator[Wait]:
         """Whatever is changing right now, by our doing or not, holds up the whole job."""
-        group_id = intent.group_id
+        group_id, swaps = intent.subject_id, intent.journal.swaps
         holders = {holder.key: holder for holder in self.snapshot.holders_of(group_id)}
         changing = [
             holder
             for holder in holders.values()
-            if holder.state in (HolderState.BUSY, HolderState.LEAVING)
+            if holder.state is HolderState.BUSY
+            or (holder.state is HolderState.LEAVING and not holder.unexplained)
             or (holder.state is HolderState.READY and group_id not in holder.groups)
         ]
-        for key in intent.journal.swaps:
+        for key in swaps:
             # A function that no longer names the group uses its old ENI until the update ends.
             edited = self.snapshot.edited.get(key)
             if edited is None or key in holders:
@@ -85,14 +117,16 @@ class _Forward:
                 changing.append(edited)
         for holder in changing:
             reason = f"for {holder}: {holder.reason or 'its ENIs are catching up'}"
-            yield _wait(Phase.READY, group_id, reason, holder.settles_in)
+            ours = holder.key in swaps and holder.state is HolderState.BUSY
+            kind = WaitFor.OUR_EDIT if ours else WaitFor.CHANGE
+            yield wait(Phase.READY, group_id, reason, holder.settles_in, kind)
         for association in self.snapshot.associations_of(group_id):
             if association.changing:
-                yield _wait(Phase.READY, group_id, f"for the association with {association.vpc_id}")
+                yield wait(Phase.READY, group_id, f"for the association with {association.vpc_id}")
 
     def _share_mirror(self, intent: Intent) -> Iterator[Step]:
         """A mirror must be usable in each VPC that its group is."""
-        group_id = intent.group_id
+        group_id = intent.subject_id
         if not self.substitution.attaches_mirror(group_id):
             return
         mirror = self.substitution.stand_ins[group_id]
@@ -100,10 +134,10 @@ class _Forward:
         for vpc_id in (item.vpc_id for item in self.snapshot.associations_of(group_id)):
             if vpc_id not in shared:
                 yield Associate(
-                    phase=Phase.ASSOCIATE, groups=(group_id,), group_id=mirror, vpc_id=vpc_id
+                    phase=Phase.ASSOCIATE, subjects=(group_id,), group_id=mirror, vpc_id=vpc_id
                 )
             if vpc_id not in shared or shared[vpc_id].changing:
-                yield _wait(Phase.ASSOCIATED, group_id, f"for the mirror to reach {vpc_id}")
+                yield wait(Phase.ASSOCIATED, group_id, f"for the mirror to reach {vpc_id}")
 
     def _swap(self, holder: Holder) -> Iterator[Step]:
         """One write per holder, however many of its groups are doomed."""
@@ -117,76 +151,76 @@ class _Forward:
                 creation = _create_empty(intent.batch, holder.vpc_id, going)
                 empty = creation.ref
                 yield creation
-            yield Verify(phase=Phase.VERIFY, groups=going, group_id=empty)
+            yield Verify(phase=Phase.VERIFY, subjects=going, group_id=empty)
             remaining, stand_ins = [empty], dict.fromkeys(going, empty)
         # Undoing a function's edit is the slowest undo, so functions go last.
-        phase = Phase.SWAP_FUNCTIONS if holder.drains_in else Phase.SWAP
+        phase = Phase.SWAP_FUNCTIONS if holder.rollout is Rollout.NEW_ENIS else Phase.SWAP
         to = tuple(dict.fromkeys(remaining))
-        yield Swap(phase=phase, groups=going, holder=holder, to=to, stand_ins=stand_ins)
+        yield Swap(phase=phase, subjects=going, holder=holder, to=to, stand_ins=stand_ins)
 
     def _settle(self, intent: Intent) -> Iterator[Wait]:
-        group_id = intent.group_id
-        holders = to_edit(self.snapshot, group_id)
-        functions = [holder.settles_in for holder in holders if holder.drains_in]
-        others = [holder.settles_in for holder in holders if not holder.drains_in]
+        group_id = intent.subject_id
+        by_rollout = index(to_edit(self.snapshot, group_id), lambda holder: [holder.rollout])
+        longest = {it: max(h.settles_in for h in holders) for it, holders in by_rollout.items()}
         # Where traffic is to be kept, even an instant edit is read back before any revoke.
-        if any(others) or (others and intent.request.mode is not Mode.CUT):
-            yield _wait(Phase.SWAPPED, group_id, "for the ENIs to follow", max(others))
-        if functions:
-            yield _wait(Phase.SETTLE, group_id, "for Lambda to finish updating", max(functions))
+        read_back = Rollout.AT_ONCE in longest and intent.request.mode is not Mode.CUT
+        if Rollout.IN_PLACE in longest or read_back:
+            typical = longest.get(Rollout.IN_PLACE, 0)
+            yield wait(Phase.SWAPPED, group_id, "for the ENIs to follow", typical)
+        if Rollout.NEW_ENIS in longest:
+            typical = longest[Rollout.NEW_ENIS]
+            yield wait(Phase.SETTLE, group_id, "for Lambda to finish updating", typical)
 
     def _revoke(self, intent: Intent) -> Iterator[Revoke]:
-        group = self.snapshot.groups[intent.group_id]
+        group = self.snapshot.groups[intent.subject_id]
         rules = [*self.snapshot.rules_naming(group.id), *self.added.get(group.id, ())]
         deletes = intent.journal.entries_for(f"delete {group.id}", undo_round=0)
         failed = sum(entry.status is EntryStatus.REJECTED for entry in deletes)
         if failed >= FAILED_DELETES_BEFORE_SELF_REFERENCES and not self.snapshot.enis_of(group.id):
             rules += [rule for rule in group.rules if rule.peer == group.id]
         for rule in rules:
-            yield Revoke(phase=Phase.REVOKE, groups=(group.id,), rule=rule)
+            yield Revoke(phase=Phase.REVOKE, subjects=(group.id,), rule=rule)
 
     def _drain(self, group_id: str) -> Iterator[Wait]:
-        holders = self.snapshot.holders_of(group_id)
-        drains = [h.drains_in for h in holders if h.state is not HolderState.LEFTOVER]
-        if any(drains):
-            yield _wait(Phase.DRAIN, group_id, "for Lambda to release its ENIs", max(drains))
+        if any(
+            holder.rollout is Rollout.NEW_ENIS
+            or (holder.state is HolderState.DRAINING and not holder.unexplained)
+            for holder in self.snapshot.holders_of(group_id)
+        ):
+            reason = "for Lambda to release its ENIs"
+            yield wait(Phase.DRAIN, group_id, reason, DRAIN_TIME, WaitFor.DRAIN)
 
     def _soak(self, intent: Intent) -> Iterator[Wait]:
         if not intent.soak:
             return
-        reason = f"out the soak, during which an undo keeps the id {intent.group_id}"
-        soak = _wait(Phase.SOAK, intent.group_id, reason, intent.soak)
-        ends = [entry.at + intent.soak for _, entry in intent.journal.forward(Swap)]
-        if to_edit(self.snapshot, intent.group_id):
+        group_id, now = intent.subject_id, self.snapshot.taken_at
+        reason = f"out the soak, during which an undo keeps the id {group_id}"
+        soak = wait(Phase.SOAK, group_id, reason, intent.soak, WaitFor.SOAK)
+        swapped = [entry.at for _, entry in intent.journal.forward(Swap)]
+        # A swap from the future was timed by a wrong clock.
+        swapped = [at if at < now + CLOCK_SKEW else intent.started for at in swapped]
+        if to_edit(self.snapshot, group_id):
             yield soak
-        elif ends and max(ends) > self.snapshot.taken_at:
-            yield replace(soak, until=max(ends))
+        elif swapped and max(swapped) + intent.soak > now:
+            yield replace(soak, until=max(swapped) + intent.soak)
 
-    def _delete(self, intent: Intent) -> Iterator[Step]:
-        group_id = intent.group_id
-        groups = (group_id,)
+    def _delete(self, group_id: str) -> Iterator[Step]:
+        subjects = (group_id,)
         vpcs = [association.vpc_id for association in self.snapshot.associations_of(group_id)]
         for holder in self.snapshot.holders_of(group_id):
             if holder.state is HolderState.LEFTOVER:
                 # AWS ends an association only once no ENI of that VPC carries the group.
                 phase = Phase.CLEAR_VPC if holder.vpc_id in vpcs else Phase.DELETE_ENI
-                yield DeleteEni(phase=phase, groups=groups, holder=holder)
+                yield DeleteEni(phase=phase, subjects=subjects, holder=holder)
         for vpc_id in vpcs:
-            yield Disassociate(
-                phase=Phase.DISASSOCIATE, groups=groups, group_id=group_id, vpc_id=vpc_id
-            )
-            yield _wait(Phase.DISASSOCIATED, group_id, f"for the association with {vpc_id} to end")
-        yield DeleteGroup(phase=Phase.DELETE, groups=groups, group_id=group_id)
+            yield from disassociation(subjects, group_id, vpc_id)
+        yield DeleteGroup(phase=Phase.DELETE, subjects=subjects, group_id=group_id)
 
 
-def _wait(phase: Phase, group_id: str, reason: str, typical: float = 0) -> Wait:
-    return Wait(phase=phase, groups=(group_id,), reason=reason, typical=typical)
-
-
-def _create_empty(batch: str, vpc_id: str, groups: tuple[str, ...]) -> CreateGroup:
+def _create_empty(batch: str, vpc_id: str, subjects: tuple[str, ...]) -> CreateGroup:
     return CreateGroup(
         phase=Phase.CREATE,
-        groups=groups,
+        subjects=subjects,
         role="empty",
         name=f"{tags.PLACEHOLDER_NAME}empty-{batch}",
         description="Stands in for a deleted group. Removed by sg-unblocker once unused.",

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 from sg_unblocker.config.schema import Config
-from sg_unblocker.model.holder import SPENT, Holder, HolderState
-from sg_unblocker.model.job import Request, Trigger
+from sg_unblocker.model.approval import Approval
+from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.journal import Journal
+from sg_unblocker.model.request import Request, Trigger
 from sg_unblocker.model.snapshot import Snapshot
 
 
@@ -15,21 +16,14 @@ class Intent:
 
     request: Request
     batch: str = "planned"
-    consent: frozenset[str] | None = None  # None until the job has started.
+    approval: Approval | None = None  # None while the plan is yet to be approved.
     journal: Journal = field(default_factory=Journal)
     soak: float = 0
+    started: float = 0
 
     @property
-    def group_id(self) -> str:
-        return self.request.group_id
-
-    @property
-    def started(self) -> bool:
-        return self.consent is not None
-
-    def unforeseen(self, key: str) -> bool:
-        """Whether a holder or a rule was not in the plan that the job started with."""
-        return self.consent is not None and key not in self.consent
+    def subject_id(self) -> str:
+        return self.request.subject_id
 
     @property
     def unattended(self) -> bool:
@@ -40,9 +34,7 @@ class Intent:
 class Terms:
     config: Config
     store_id: str = ""
-
-    def may_edit(self, intent: Intent, kind: str) -> bool:
-        return not intent.unattended or kind in self.config.daemon.holders
+    restoring: frozenset[str] = frozenset()  # The groups of open restores, by old and new id.
 
 
 def to_edit(snapshot: Snapshot, group_id: str) -> list[Holder]:
@@ -54,5 +46,10 @@ def to_edit(snapshot: Snapshot, group_id: str) -> list[Holder]:
     ]
 
 
+def is_member(holder: Holder) -> bool:
+    """False for an ENI that no resource is behind any more."""
+    return holder.live or holder.state not in (HolderState.DRAINING, HolderState.LEFTOVER)
+
+
 def has_members(snapshot: Snapshot, group_id: str) -> bool:
-    return any(holder.state not in SPENT for holder in snapshot.holders_of(group_id))
+    return any(map(is_member, snapshot.holders_of(group_id)))

@@ -1,103 +1,126 @@
 """The one planner behind `plan`, `delete`, `audit`, `check-plan` and the daemon."""
 
-from collections import ChainMap
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from sg_unblocker.model import phrases
 from sg_unblocker.model.index import index
-from sg_unblocker.model.job import Mode, Refusal
-from sg_unblocker.model.network import Rule
-from sg_unblocker.model.plan import Plan, TrafficChange
+from sg_unblocker.model.plan import GroupPlan, Plan
+from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import CreateGroup, Step
+from sg_unblocker.planning.effect import effect_of, not_approved, rules_between_moving_holders
+from sg_unblocker.planning.flow_ends import Watchlist
 from sg_unblocker.planning.forward import forward_steps
-from sg_unblocker.planning.intent import Intent, Terms, to_edit
+from sg_unblocker.planning.intent import Intent, Terms
+from sg_unblocker.planning.ordering import group_names
 from sg_unblocker.planning.substitution import Substitution
-from sg_unblocker.planning.traffic import traffic_changes
-from sg_unblocker.planning.verdict import judge, protected_from_deletion
+from sg_unblocker.planning.traffic import End, Traffic, live_ends
+from sg_unblocker.planning.verdict import judge, protecting_rule, scan_refusal
+
+# One protected resource is enough to refuse, and a wide range can reach thousands.
+MOST_PROTECTED_NAMED = 20
 
 
-def plan(
-    snapshot: Snapshot, intents: Sequence[Intent], terms: Terms, *, paused: Collection[str] = ()
-) -> Plan:
-    """Plans what remains for groups that are doomed together. `paused` ones go too, but later."""
-    going = [intent for intent in intents if intent.group_id in snapshot.groups]
-    verdicts = {intent.group_id: judge(snapshot, intent, terms) for intent in going}
+class Planner:
+    """Plans from one snapshot. An audit asks it once for each group."""
 
-    # Some refusals depend on which other groups go, so each one calls for another look.
-    while True:
-        going = [intent for intent in going if not verdicts[intent.group_id].refusals]
-        substitution = Substitution(snapshot, going, {*verdicts, *paused})
-        traffic = traffic_changes(snapshot, (intent.request for intent in going))
-        gains = _rules_behind_gains(substitution)
-        objections = [
-            *substitution.over_quota(terms.config.policy.limits.rules_per_group),
-            *_unsafe_replacements(substitution, traffic, gains),
+    def __init__(self, snapshot: Snapshot, terms: Terms) -> None:
+        self.snapshot = snapshot
+        self._terms = terms
+        ends = live_ends(snapshot)
+        self._members = index(ends, lambda end: end.groups)
+        self._protected = Watchlist(snapshot, filter(self._protection, ends))
+        unexplained = (end for end in ends if end.holder and end.holder.unexplained)
+        self._unexplained = Watchlist(snapshot, unexplained)
+        self._unread = [
+            (scan, Watchlist(snapshot, (end for end in ends if enis & set(end.member.ids))))
+            for scan in snapshot.failed
+            if (enis := set(scan.enis))
         ]
-        if not objections:
-            break
-        for group_id, pairs in index(objections, lambda pair: [pair[0]]).items():
-            refusals = tuple(dict.fromkeys(refusal for _, refusal in pairs))
-            verdicts[group_id] = replace(verdicts[group_id], refusals=refusals)
 
-    for intent in going:
-        if rules := gains.get(intent.request.replace_with):
-            verdict = verdicts[intent.group_id]
-            verdicts[intent.group_id] = replace(verdict, consent=verdict.consent.union(rules))
-    steps = forward_steps(substitution, terms.store_id)
-    return Plan(
-        target=snapshot.target,
-        groups=tuple(verdicts.values()),
-        gone=tuple(intent.group_id for intent in intents if intent.group_id not in verdicts),
-        steps=steps,
-        traffic=traffic,
-        checked=snapshot.checked,
-        failed=snapshot.failed,
-        names=names_with_unborn(snapshot, steps),
-    )
+    def plan(self, intents: Sequence[Intent], *, later: Collection[str] = ()) -> Plan:
+        """Plans what remains for groups that go together. `later` ones go in another pass."""
+        snapshot = self.snapshot
+        going = [intent for intent in intents if intent.subject_id in snapshot.groups]
+        verdicts = {intent.subject_id: judge(snapshot, intent, self._terms) for intent in going}
 
+        # Some refusals depend on which other groups go, so each one calls for another round.
+        while True:
+            going = [intent for intent in going if not verdicts[intent.subject_id].refusals]
+            substitution = Substitution(snapshot, going, {*verdicts, *later})
+            traffic = Traffic(snapshot, self._members, (intent.request for intent in going))
+            for intent in going:
+                verdict = verdicts[intent.subject_id]
+                verdicts[intent.subject_id] = self._together(verdict, intent, substitution, traffic)
+            if not any(verdicts[intent.subject_id].refusals for intent in going):
+                break
 
-def names_with_unborn(snapshot: Snapshot, steps: Sequence[Step]) -> phrases.Names:
-    def name(step: CreateGroup) -> str:
-        if step.role == "mirror":
-            return f"the mirror of {step.groups[0]}"
-        return "the empty placeholder" if step.role == "empty" else f"the new {step.name}"
-
-    unborn = {step.ref: name(step) for step in steps if isinstance(step, CreateGroup)}
-    return ChainMap(unborn, snapshot.names)
-
-
-def _rules_behind_gains(substitution: Substitution) -> dict[str, dict[str, Rule]]:
-    """For each replacement, its own rules and those that name it: what a person confirms."""
-    snapshot = substitution.snapshot
-    added = index((step.rule for step in substitution.additions), lambda rule: [rule.peer])
-    gains = {}
-    for other in {intent.request.replace_with for intent in substitution.doomed.values()} - {""}:
-        rules = (
-            *snapshot.groups[other].rules,
-            *snapshot.rules_naming(other),
-            *added.get(other, ()),
+        unexplained = {
+            group_id: [
+                end.holder for end in self._unexplained.cut_by(traffic, group_id) if end.holder
+            ]
+            for group_id in traffic.going
+        }
+        for intent in going:
+            verdict = verdicts[intent.subject_id]
+            notes = (*verdict.notes, *self._passing_changes(intent, traffic))
+            verdicts[intent.subject_id] = replace(verdict, notes=notes)
+        steps = forward_steps(substitution, self._terms.store_id, unexplained)
+        return Plan(
+            target=snapshot.target,
+            groups=tuple(verdicts.values()),
+            gone=tuple(it.subject_id for it in intents if it.subject_id not in verdicts),
+            steps=steps,
+            traffic=traffic.changes,
+            checked=snapshot.checked,
+            skipped=snapshot.skipped,
+            failed=snapshot.failed,
+            names=group_names(snapshot, steps),
         )
-        gains[other] = {rule.key: rule for rule in rules}
-    return gains
 
+    def _together(
+        self, verdict: GroupPlan, intent: Intent, substitution: Substitution, traffic: Traffic
+    ) -> GroupPlan:
+        """The verdict on one group, given all that go."""
+        group_id, effect = intent.subject_id, effect_of(self.snapshot, intent, traffic)
+        protected = islice(self._protected.cut_by(traffic, group_id), MOST_PROTECTED_NAMED)
+        refusals = [
+            *substitution.over_quota(group_id, self._terms.config.policy.limits.rules_per_group),
+            *filter(None, map(self._protection, protected)),
+            *not_approved(self.snapshot, intent, effect),
+        ]
+        if intent.request.replace_with in substitution.doomed:
+            other = self.snapshot.groups[intent.request.replace_with]
+            refusals.append(refusal(Why.REPLACEMENT_GOES_TOO, f"group {other}"))
+        if not intent.request.allow_unchecked:
+            # Without its owner's tags, we cannot tell whether an ENI is protected.
+            refusals += (
+                scan_refusal(scan, waivable=True)
+                for scan, enis in self._unread
+                if any(enis.cut_by(traffic, group_id))
+            )
+        return replace(
+            verdict,
+            refusals=tuple(dict.fromkeys(refusals)),
+            effect=effect,
+            traffic=traffic.changes_by(group_id),
+        )
 
-def _unsafe_replacements(
-    substitution: Substitution, traffic: Sequence[TrafficChange], gains: dict[str, dict[str, Rule]]
-) -> Iterator[tuple[str, Refusal]]:
-    snapshot = substitution.snapshot
-    losers = {member.id for change in traffic if change.lost for member in change.members}
-    for group_id, intent in substitution.doomed.items():
-        if intent.request.mode is not Mode.REPLACE:
-            continue
-        other = intent.request.replace_with
-        if other in substitution.doomed:
-            yield group_id, Refusal(f"group {other}", "it is to be deleted too", "name another")
-        for holder in to_edit(snapshot, group_id):
-            if holder.deletion_protection and holder.id in losers:
-                yield group_id, protected_from_deletion(holder)
-        for key, rule in gains[other].items():
-            if intent.unforeseen(key):
-                it = f"the rule {phrases.rule_in_group(rule, snapshot.names)}"
-                yield group_id, Refusal(it, "it opens access that nobody confirmed", "plan again")
+    def _protection(self, end: End) -> Refusal | None:
+        """Why a resource must not lose traffic, if it must not."""
+        if rule := protecting_rule(self._terms.config.policy, end.holder, end.enis):
+            return refusal(Why.PROTECTED_TRAFFIC, end.member.label, rule=rule)
+        if end.holder and end.holder.deletion_protection:
+            kind = "termination" if any(eni.instance_id for eni in end.enis) else "deletion"
+            return refusal(Why.DELETION_PROTECTION, end.member.label, kind=kind)
+        return None
+
+    def _passing_changes(self, intent: Intent, traffic: Traffic) -> Iterator[str]:
+        if not intent.request.replace_with:
+            return
+        for rule in rules_between_moving_holders(self.snapshot, intent, traffic):
+            if rule.group_id in traffic.going:
+                does = "drop" if rule.peer in traffic.going else "allow"
+                it = phrases.rule_in_group(rule, self.snapshot.names)
+                yield f"while holders move one at a time, {it} may {does} traffic between them"

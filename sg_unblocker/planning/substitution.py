@@ -1,32 +1,36 @@
-"""What takes each doomed group's place, and the rules that this needs."""
+"""What takes each doomed group's place, and the rules that this needs.
+
+A stand-in is allowed wherever its group is before any holder moves, so that no flow is lost on the
+way. If `db` admits `app`, then `db` first gets a twin of that rule, which admits the stand-in.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.index import index
-from sg_unblocker.model.job import Mode, Refusal
 from sg_unblocker.model.network import PeerKind, Rule
+from sg_unblocker.model.refusal import Refusal, Why, refusal
+from sg_unblocker.model.request import Mode
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Verify
 from sg_unblocker.planning.intent import Intent, has_members, to_edit
 
 
 class Substitution:
-    """Make before break: a stand-in is allowed wherever its group is, before anything moves."""
-
     def __init__(
-        self, snapshot: Snapshot, intents: Sequence[Intent], companions: Collection[str]
+        self, snapshot: Snapshot, intents: Sequence[Intent], also_going: Collection[str]
     ) -> None:
         self.snapshot = snapshot
-        self.doomed = {intent.group_id: intent for intent in intents}
+        self.doomed = {intent.subject_id: intent for intent in intents}
         self.stand_ins: dict[str, str] = {}
-        self.creations: list[CreateGroup] = []
+        self.creations: dict[str, CreateGroup] = {}
         self.verifications: list[Verify] = []
         # Doomed with these, whether or not they take any step in this pass.
         marked = (snapshot.open_batches.get(batch, ()) for batch in {i.batch for i in intents})
-        self._going = {*companions, *(group.id for groups in marked for group in groups)}
+        self._going = {*also_going, *(group.id for groups in marked for group in groups)}
         self._additions: dict[str, Authorize] = {}
         self._existing: dict[str, set[str]] = {}
 
@@ -47,7 +51,7 @@ class Substitution:
         return keeps and bool(to_edit(self.snapshot, group_id))
 
     def _choose_stand_in(self, intent: Intent) -> None:
-        group = self.snapshot.groups[intent.group_id]
+        group = self.snapshot.groups[intent.subject_id]
         if intent.request.mode is Mode.REPLACE:
             self.stand_ins[group.id] = intent.request.replace_with
         elif mirror := intent.journal.created("mirror"):
@@ -55,14 +59,15 @@ class Substitution:
         elif self.attaches_mirror(group.id):
             step = CreateGroup(
                 phase=Phase.CREATE,
-                groups=(group.id,),
+                subjects=(group.id,),
                 role="mirror",
                 name=f"{tags.PLACEHOLDER_NAME}mirror-{group.id}-{intent.batch}",
                 description=f"Mirrors {group.id}. Removed by sg-unblocker once unused.",
                 vpc_id=group.vpc_id,
                 tags={tags.PLACEHOLDER: "mirror", tags.BATCH: intent.batch},
+                max_rules=group.max_rules,
             )
-            self.creations.append(step)
+            self.creations[step.ref] = step
             self.stand_ins[group.id] = step.ref
 
     def _add_twins(self, group_id: str) -> None:
@@ -71,18 +76,23 @@ class Substitution:
         if self.doomed[group_id].request.mode is Mode.KEEP:
             rules = rules + [r for r in self.snapshot.groups[group_id].rules if r.peer == group_id]
         else:
-            # In a doomed group, a twin would be a passing gain that no plan shows.
+            # A twin in a doomed group would let the replacement's members reach that group's
+            # holders until they move, and no plan shows that.
             rules = [rule for rule in rules if rule.group_id not in self._going]
         for rule in rules:
-            self._add(rule.naming(self.stand_ins[group_id]), group_id)
+            if not rule.stale:
+                self._add(rule.naming(self.stand_ins[group_id]), group_id)
 
     def _fill_mirror(self, group_id: str, twins: list[Rule]) -> None:
         mirror = self.stand_ins[group_id]
         replaced = {stand_in: doomed for doomed, stand_in in self.stand_ins.items()}
-        # A copy may outlive its original for a moment, while the peer's job revokes the two.
+        # The peer's job revokes a rule and our copy one after the other, so a read may show only
+        # the copy. That is no reason to distrust the mirror.
         copies = (step.rule for step, _ in self.doomed[group_id].journal.forward(Authorize))
         tolerated = [
-            rule for rule in copies if rule.peer_kind is PeerKind.GROUP and self._in_flux(rule.peer)
+            rule
+            for rule in copies
+            if rule.peer_kind is PeerKind.GROUP and self._being_deleted(rule.peer)
         ]
         required = []
         for source in (*self.snapshot.groups[group_id].rules, *twins):
@@ -97,14 +107,14 @@ class Substitution:
         self.verifications.append(
             Verify(
                 phase=Phase.VERIFY,
-                groups=(group_id,),
+                subjects=(group_id,),
                 group_id=mirror,
                 required=tuple(required),
                 tolerated=tuple(tolerated),
             )
         )
 
-    def _in_flux(self, peer: str) -> bool:
+    def _being_deleted(self, peer: str) -> bool:
         """Whether some job may be revoking the rules that name this group."""
         group = self.snapshot.groups.get(peer)
         return not group or group.is_placeholder or bool(tags.marks(group.tags))
@@ -114,17 +124,17 @@ class Substitution:
             return not has_members(self.snapshot, rule.peer)
         # A rule outlives its peer in a peered VPC, and AWS would refuse to copy it.
         ours = rule.peer_account == self.snapshot.target.account
-        return ours and rule.peer not in self.snapshot.groups
+        return rule.stale or (ours and rule.peer not in self.snapshot.groups)
 
-    def _add(self, rule: Rule, *groups: str) -> None:
+    def _add(self, rule: Rule, *subjects: str) -> None:
         if rule.group_id not in self._existing:
             self._existing[rule.group_id] = {r.key for r in self._rules_of(rule.group_id)}
         if rule.key in self._existing[rule.group_id]:
             return
-        earlier = self._additions[rule.key].groups if rule.key in self._additions else ()
+        earlier = self._additions[rule.key].subjects if rule.key in self._additions else ()
         self._additions[rule.key] = Authorize(
             phase=Phase.ALLOW,
-            groups=tuple(dict.fromkeys(earlier + groups)),
+            subjects=tuple(dict.fromkeys(earlier + subjects)),
             rule=replace(rule, tags={}),
         )
 
@@ -132,20 +142,34 @@ class Substitution:
         group = self.snapshot.groups.get(group_id)
         return group.rules if group else ()
 
-    def over_quota(self, quota: int) -> Iterator[tuple[str, Refusal]]:
-        """The groups whose substitution would, at its peak, put too many rules in some group."""
-        for owner, added in index(self.additions, lambda step: [step.rule.group_id]).items():
-            peak = self._count([*self._rules_of(owner), *(step.rule for step in added)])
-            for step in added:
-                most = max(peak[slot] for slot in _slots(step.rule))
-                if most > quota:
-                    refusal = Refusal(
-                        f"group {self.snapshot.names.get(owner, 'the mirror')}",
-                        f"it would need {most} {'outbound' if step.rule.egress else 'inbound'} "
-                        f"rules during the swap, and the quota is {quota}",
-                        "remove rules, or set policy.limits.rules_per_group to your real quota",
-                    )
-                    yield from ((group_id, refusal) for group_id in step.groups)
+    def over_quota(self, group_id: str, account_quota: int) -> Iterator[Refusal]:
+        """Where a group's substitution would, at its peak, put too many rules in some group."""
+        for step in self._additions_by_subject.get(group_id, ()):
+            owner = step.rule.group_id
+            most = max(self._peaks[owner][slot] for slot in _slots(step.rule))
+            own_quota = self._own_quota(owner)
+            if most > (own_quota or account_quota):
+                yield refusal(
+                    Why.RULE_QUOTA,
+                    f"group {self.snapshot.names.get(owner, 'the mirror')}",
+                    needed=most,
+                    direction="outbound" if step.rule.egress else "inbound",
+                    quota=own_quota or account_quota,
+                    setting="its MaxRules" if own_quota else "policy.limits.rules_per_group",
+                )
+
+    @cached_property
+    def _additions_by_subject(self) -> dict[str, list[Authorize]]:
+        return index(self.additions, lambda step: step.subjects)
+
+    @cached_property
+    def _peaks(self) -> dict[str, Counter[tuple[bool, int]]]:
+        added = index((step.rule for step in self.additions), lambda rule: [rule.group_id])
+        return {it: self._count([*self._rules_of(it), *rules]) for it, rules in added.items()}
+
+    def _own_quota(self, group_id: str) -> int | None:
+        owner = self.snapshot.groups.get(group_id) or self.creations.get(group_id)
+        return owner.max_rules if owner else None
 
     def _count(self, rules: Sequence[Rule]) -> Counter[tuple[bool, int]]:
         counts: Counter[tuple[bool, int]] = Counter()

@@ -1,199 +1,229 @@
 """The traffic that a plan cuts, and under --replace-with also what it opens.
 
-A flow needs a rule at each end. So besides the holders, which lose the group's own rules,
-the members of every group that names it lose the rules that did so.
+A flow needs a rule at each end. Say that `db` admits tcp/5432 from `app`, and `app` is deleted.
+The holders of `app` lose its rules. The members of `db` lose one too, although nothing is taken
+off them: no resource is in `app` any more, so their rule admits nobody.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from ipaddress import ip_network
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
-from sg_unblocker.model.holder import Holder
-from sg_unblocker.model.job import Mode, Request
-from sg_unblocker.model.network import ALL_PROTOCOLS, ANY_PORT, Eni, PeerKind, Rule
+from sg_unblocker.model.holder import Holder, HolderState, Rollout
+from sg_unblocker.model.index import index
+from sg_unblocker.model.network import Eni, Rule
 from sg_unblocker.model.plan import Difference, Member, TrafficChange
+from sg_unblocker.model.request import Mode, Request
 from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.planning.matching import CIDRS, RuleIndex, spans_ports, within
 
-CIDRS = (PeerKind.CIDR, PeerKind.CIDR6)
 BEFORE, AFTER = 0, 1
 
 
-@dataclass(frozen=True)
-class _End:
-    """One end of a flow."""
+@dataclass(frozen=True, eq=False)
+class End:
+    """A live resource, which can be one end of a flow."""
 
     member: Member
-    groups: tuple[frozenset[str], frozenset[str]]  # Before and after.
-    addresses: tuple[str, ...]
+    holder: Holder | None  # None where only its ENI is known.
+    groups: frozenset[str]
+    enis: Sequence[Eni]
+
+    @cached_property
+    def addresses(self) -> tuple[str, ...]:
+        return tuple(address for eni in self.enis for address in eni.addresses)
+
+    @cached_property
+    def addresses_after_a_swap(self) -> tuple[str, ...]:
+        if not (self.holder and self.holder.rollout is Rollout.NEW_ENIS):
+            return self.addresses
+        # It gets new addresses, so only a rule that covers the largest subnet is sure to fit.
+        return tuple(f"{it.partition('/')[0]}/{44 if ':' in it else 16}" for it in self.addresses)
 
 
-def traffic_changes(snapshot: Snapshot, requests: Iterable[Request]) -> tuple[TrafficChange, ...]:
-    # A mirror changes nothing, so those groups count as staying.
-    going = {r.group_id: r.replace_with for r in requests if r.mode is not Mode.KEEP}
-    return tuple(_Traffic(snapshot, going).changes())
+def live_ends(snapshot: Snapshot) -> list[End]:
+    ends = []
+    for holder in snapshot.holders:
+        enis = [snapshot.enis[eni] for eni in holder.enis if eni in snapshot.enis]
+        groups = frozenset(holder.groups)
+        if not holder.live:
+            continue
+        ids = (holder.id,) if groups & snapshot.inspected else holder.enis
+        ends.append(End(Member(ids, str(holder)), holder, groups, enis))
+        # Traffic follows the groups on an ENI, whatever its service lists. A busy holder has
+        # only been given the ENIs that match nothing, so those may not be its own.
+        owner = None if holder.state is HolderState.BUSY else holder
+        ends += (_of_eni(eni, owner) for eni in enis if groups != set(eni.groups))
+    unowned = (eni for eni in snapshot.enis.values() if eni.id not in snapshot.holders_by_eni)
+    return ends + [_of_eni(eni, None) for eni in unowned if eni.live]
 
 
-class _Traffic:
-    def __init__(self, snapshot: Snapshot, going: Mapping[str, str]) -> None:
-        self.snapshot = snapshot
-        self.going = going  # Each group's replacement, or "".
-        self.changing = {*going, *filter(None, going.values())}  # Their members change.
-        self.members: dict[tuple[int, str], list[_End]] = defaultdict(list)
-        self.admitted: dict[tuple[int, str, frozenset[str]], bool] = {}
+def _of_eni(eni: Eni, holder: Holder | None) -> End:
+    owner = eni.instance_id or eni.description
+    label = f"network-interface {eni.id}" + (f" ({owner})" if owner else "")
+    return End(Member((eni.id,), label), holder, frozenset(eni.groups), [eni])
 
-    def changes(self) -> Iterator[TrafficChange]:
-        ends = self._ends(sorted(self.changing))
-        if not ends:
-            return
-        for end in ends.values():
-            for when in (BEFORE, AFTER):
-                for group_id in end.groups[when] & self.changing:
-                    self.members[when, group_id].append(end)
-        namers = {r.group_id for g in self.changing for r in self.snapshot.rules_naming(g)}
-        ends |= self._ends(sorted(namers - self.changing))
 
-        alike: dict[tuple[frozenset[str], bool], list[_End]] = defaultdict(list)
-        for end in ends.values():
-            alike[end.groups[BEFORE], any(":" in a for a in end.addresses)].append(end)
-        # Resources with different groups often lose the same, and are then listed together.
-        changes: dict[Hashable, TrafficChange] = {}
-        members: dict[Hashable, list[Member]] = defaultdict(list)
-        for (_, ipv6), same in alike.items():
-            before, after = self._rules(same[0], BEFORE), self._rules(same[0], AFTER)
-            lost = tuple(self._differences(before, after, BEFORE, ipv6))
-            gained = tuple(self._differences(after, before, AFTER, ipv6))
+@dataclass(frozen=True)
+class Affected:
+    """Resources that have the same groups, and what changes for them."""
+
+    ends: Sequence[End]
+    lost: tuple[Difference, ...]
+    gained: tuple[Difference, ...]
+
+
+class Traffic:
+    def __init__(
+        self, snapshot: Snapshot, members: Mapping[str, Sequence[End]], requests: Iterable[Request]
+    ) -> None:
+        """`members` are the snapshot's live ends, by group."""
+        self._snapshot = snapshot
+        self._members = members
+        # Each group's replacement, or "". A mirror changes nothing, so its group counts as staying.
+        self.going = {r.subject_id: r.replace_with for r in requests if r.mode is not Mode.KEEP}
+        self._replaced = index(self.going, lambda group: filter(None, [self.going[group]]))
+        self._changing = {*self.going, *self._replaced}  # Their members change.
+        naming = {r.group_id for group in self._changing for r in snapshot.rules_naming(group)}
+        self._concerned = self._changing | naming
+        self._indexes: dict[tuple[str, int], RuleIndex] = {}
+        self._overlaps: dict[tuple[str, str, int], dict[int, list[Rule]]] = {}
+        self._found: dict[tuple[object, ...], Difference | None] = {}
+        self._admitted: dict[tuple[int, str, frozenset[str]], bool] = {}
+        self.affected = list(self._affected())
+
+    def groups_after(self, end: End) -> frozenset[str]:
+        return frozenset(filter(None, (self.going.get(group, group) for group in end.groups)))
+
+    def _causes(self, end: End, difference: Difference) -> set[str]:
+        """The groups whose deletion makes a resource lose or gain a rule."""
+        rule = difference.rule
+        if named := self.going.keys() & {rule.group_id, rule.peer}:
+            return named
+        carried = end.groups.intersection(self._replaced.get(rule.group_id, ()))
+        return {*carried, *self._replaced.get(rule.peer, ())}
+
+    @cached_property
+    def changes(self) -> tuple[TrafficChange, ...]:
+        return _merged(self.affected)
+
+    @cached_property
+    def by_group(self) -> dict[str, list[Affected]]:
+        """The part that each group causes."""
+        if len(self.going) == 1:
+            return dict.fromkeys(self.going, self.affected)
+        parts = defaultdict(list)
+        for it in self.affected:
+            causes = partial(self._causes, it.ends[0])
+            lost, gained = index(it.lost, causes), index(it.gained, causes)
+            for group in {**lost, **gained}:
+                own = (tuple(found.get(group, ())) for found in (lost, gained))
+                parts[group].append(Affected(it.ends, *own))
+        return dict(parts)
+
+    def changes_by(self, group_id: str) -> tuple[TrafficChange, ...]:
+        own = self.by_group.get(group_id, [])
+        return self.changes if own is self.affected else _merged(own)
+
+    def _affected(self) -> Iterator[Affected]:
+        groups = (*sorted(self._changing), *sorted(self._concerned - self._changing))
+        ends = dict.fromkeys(end for group in groups for end in self._members.get(group, ()))
+        alike = index(ends, lambda end: [(end.groups, any(":" in it for it in end.addresses))])
+        for (before, ipv6), same in alike.items():
+            had, has = (
+                sorted(it & self._snapshot.groups.keys())
+                for it in (before, self.groups_after(same[0]))
+            )
+            lost = self._differences(had, has, BEFORE, ipv6)
+            gained = self._differences(has, had, AFTER, ipv6)
             if lost or gained:
-                key: Hashable = (_identity(lost), _identity(gained))
-                changes[key] = TrafficChange((), lost, gained)
-                members[key] += (end.member for end in same)
-        for key, change in changes.items():
-            yield replace(change, members=tuple(members[key]))
+                yield Affected(same, lost, gained)
 
-    def _ends(self, group_ids: Iterable[str]) -> dict[str, _End]:
-        ends: dict[str, _End] = {}
-        for group_id in group_ids:
-            holders = {h.key: h for h in self.snapshot.holders_of(group_id)}
-            for eni in self.snapshot.enis_of(group_id):
-                if holder := self.snapshot.holder_by_eni.get(eni.id):
-                    holders[holder.key] = holder
-                elif eni.live:
-                    ends[eni.id] = self._end(_eni_member(eni), eni.groups, [eni])
-            for key, holder in holders.items():
-                if holder.live and key not in ends:
-                    enis = [self.snapshot.enis[e] for e in holder.enis if e in self.snapshot.enis]
-                    ends[key] = self._end(_holder_member(holder), holder.groups, enis)
-                    if holder.drains_in:
-                        ends[key] = replace(ends[key], addresses=_subnets(ends[key].addresses))
-        return ends
+    def _index(self, group_id: str, when: int) -> RuleIndex:
+        if (group_id, when) not in self._indexes:
+            rules: Iterable[Rule] = self._snapshot.groups[group_id].rules
+            if when == AFTER:
+                kept = (r for r in rules if self.going.get(r.peer) != "")
+                rules = (r.naming(self.going[r.peer]) if r.peer in self.going else r for r in kept)
+            self._indexes[group_id, when] = RuleIndex(rules)
+        return self._indexes[group_id, when]
 
-    def _end(self, member: Member, groups: Sequence[str], enis: Sequence[Eni]) -> _End:
-        after = frozenset(filter(None, (self.going.get(group, group) for group in groups)))
-        addresses = tuple(address for eni in enis for address in eni.addresses)
-        return _End(member, (frozenset(groups), after), addresses)
-
-    def _rules(self, end: _End, when: int) -> list[Rule]:
-        rules = {}
-        for group_id in sorted(end.groups[when] & self.snapshot.groups.keys()):
-            for rule in self.snapshot.groups[group_id].rules:
-                if when == BEFORE or rule.peer not in self.going:
-                    rules[rule.access] = rule
-                elif replacement := self.going[rule.peer]:
-                    twin = rule.naming(replacement)
-                    rules[twin.access] = twin
-        return list(rules.values())
+    def _overlapping(self, group_id: str, other_id: str, when: int) -> dict[int, list[Rule]]:
+        """By the position of each rule of one group: those of another at the other time."""
+        key = (group_id, other_id, when)
+        if key not in self._overlaps:
+            others = self._index(other_id, 1 - when)
+            pairs = enumerate(map(others.overlapping, self._index(group_id, when).rules))
+            self._overlaps[key] = {number: rules for number, rules in pairs if rules}
+        return self._overlaps[key]
 
     def _differences(
-        self, these: list[Rule], others: list[Rule], when: int, ipv6: bool
-    ) -> Iterator[Difference]:
-        """What these rules allow at one time that the others do not at the other."""
-        unchanged = {rule.access for rule in others if rule.peer not in self.changing}
-        for rule in these:
-            if rule.access in unchanged:
+        self, these: Sequence[str], others: Sequence[str], when: int, ipv6: bool
+    ) -> tuple[Difference, ...]:
+        """What some groups allow at one time that others do not at the other."""
+        found = []
+        for group_id in these:
+            if group_id in others and group_id not in self._concerned:
                 continue
-            related = [other for other in others if _overlaps(other, rule)]
-            peers = frozenset(other.peer for other in related if _spans(other, rule))
-            if not self._admits(peers, rule, when, ipv6):
-                yield Difference(rule, tuple(related))
+            overlaps = {other: self._overlapping(group_id, other, when) for other in others}
+            sources = index(others, overlaps.__getitem__)
+            for number, rule in enumerate(self._index(group_id, when).rules):
+                # Many combinations of groups share the few that matter to a rule.
+                matter = sources.get(number, ())
+                key = (group_id, number, when, ipv6, *matter)
+                if key not in self._found:
+                    related = {r.access: r for other in matter for r in overlaps[other][number]}
+                    self._found[key] = self._difference(rule, list(related.values()), when, ipv6)
+                if difference := self._found[key]:
+                    found.append(difference)
+        return tuple(found)
+
+    def _difference(
+        self, rule: Rule, related: list[Rule], when: int, ipv6: bool
+    ) -> Difference | None:
+        peers = frozenset(other.peer for other in related if spans_ports(other, rule))
+        return None if self._admits(peers, rule, when, ipv6) else Difference(rule, tuple(related))
 
     def _admits(self, peers: frozenset[str], rule: Rule, when: int, ipv6: bool) -> bool:
         """Whether the peers, at the other time, take in everything that the rule's peer does."""
         blocks = [peer for peer in peers if "/" in peer]
         if rule.peer_kind in CIDRS:
-            return any(_within(rule.peer, block) for block in blocks)
+            return any(within(rule.peer, block) for block in blocks)
         if "0.0.0.0/0" in peers and ("::/0" in peers or not ipv6):
             return True
-        if rule.peer not in self.changing:
+        if rule.peer not in self._changing:
             return rule.peer in peers
         key = (when, rule.peer, peers)
-        if key not in self.admitted:
-            self.admitted[key] = all(
-                end.groups[1 - when] & peers or _all_within(end.addresses, blocks)
-                for end in self.members[when, rule.peer]
+        if key not in self._admitted:
+            joining = self._replaced.get(rule.peer, ()) if when == AFTER else ()
+            self._admitted[key] = all(
+                (end.groups if when == AFTER else self.groups_after(end)) & peers
+                or _all_within(end.addresses_after_a_swap, blocks)
+                for group in (rule.peer, *joining)
+                for end in self._members.get(group, ())
             )
-        return self.admitted[key]
-
-
-def _identity(differences: Iterable[Difference]) -> Hashable:
-    return tuple(tuple(rule.key for rule in (it.rule, *it.except_for)) for it in differences)
-
-
-def _holder_member(holder: Holder) -> Member:
-    return Member(holder.id, str(holder))
-
-
-def _eni_member(eni: Eni) -> Member:
-    owner = eni.instance_id or eni.description
-    label = f"network-interface {eni.id}" + (f" ({owner})" if owner else "")
-    return Member(eni.id, label)
-
-
-def _subnets(addresses: Iterable[str]) -> tuple[str, ...]:
-    """A function gets new ENIs, so only a rule that covers the largest subnet is sure to fit."""
-    return tuple(
-        f"{address.partition('/')[0]}/{44 if ':' in address else 16}" for address in addresses
-    )
-
-
-def _ranges(rule: Rule) -> list[tuple[int, int]]:
-    """The rule's ports, or its ICMP type and code."""
-    if rule.protocol in ("tcp", "udp") and rule.from_port != ANY_PORT:
-        return [(rule.from_port, rule.to_port), (0, 65535)]
-    return [(0, 65535) if n == ANY_PORT else (n, n) for n in (rule.from_port, rule.to_port)]
-
-
-def _spans(outer: Rule, inner: Rule) -> bool:
-    """Whether one rule's protocol and ports include all of the other's."""
-    if outer.protocol != inner.protocol:
-        return outer.protocol == ALL_PROTOCOLS
-    pairs = zip(_ranges(outer), _ranges(inner), strict=True)
-    return all(a[0] <= b[0] and b[1] <= a[1] for a, b in pairs)
-
-
-def _overlaps(one: Rule, other: Rule) -> bool:
-    """False only if no packet can match both rules."""
-    if one.egress != other.egress:
-        return False
-    both_blocks = one.peer_kind in CIDRS and other.peer_kind in CIDRS
-    if both_blocks and not (_within(one.peer, other.peer) or _within(other.peer, one.peer)):
-        return False
-    if one.protocol != other.protocol:
-        return ALL_PROTOCOLS in (one.protocol, other.protocol)
-    pairs = zip(_ranges(one), _ranges(other), strict=True)
-    return all(a[0] <= b[1] and b[0] <= a[1] for a, b in pairs)
-
-
-@lru_cache(maxsize=65536)
-def _span(block: str) -> tuple[int, int, int]:
-    network = ip_network(block, strict=False)
-    return network.version, int(network.network_address), int(network.broadcast_address)
-
-
-def _within(inner: str, outer: str) -> bool:
-    (version, first, last), (outer_version, start, end) = _span(inner), _span(outer)
-    return version == outer_version and start <= first and last <= end
+        return self._admitted[key]
 
 
 def _all_within(addresses: Sequence[str], blocks: Sequence[str]) -> bool:
-    return bool(addresses) and all(any(_within(a, block) for block in blocks) for a in addresses)
+    return bool(addresses) and all(any(within(a, block) for block in blocks) for a in addresses)
+
+
+def _merged(affected: Iterable[Affected]) -> tuple[TrafficChange, ...]:
+    """Resources with different groups often lose the same, and are then listed together."""
+
+    def identity(it: Affected) -> list[tuple[tuple[str, ...], ...]]:
+        return [tuple(tuple(d.key for d in differences) for differences in (it.lost, it.gained))]
+
+    def distinct(differences: Iterable[Difference]) -> tuple[Difference, ...]:
+        return tuple({difference.rule.access: difference for difference in differences}.values())
+
+    return tuple(
+        TrafficChange(
+            tuple(end.member for it in same for end in it.ends),
+            distinct(same[0].lost),
+            distinct(same[0].gained),
+        )
+        for same in index(affected, identity).values()
+    )

@@ -11,7 +11,7 @@ from sg_unblocker.aws.errors import AwsError, translated
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config, Targets
-from sg_unblocker.engine.estate import find_estate
+from sg_unblocker.engine.targets import find_targets
 from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Target
@@ -85,7 +85,7 @@ def _feed(aws: Aws, config: Config) -> Check:
 
 def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
     try:
-        estate = find_estate(aws, scope)
+        estate = find_targets(aws, scope)
     except AwsError as error:
         fix = (
             "check the OU ids, or list account ids in their place; only the management account "

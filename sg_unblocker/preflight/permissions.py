@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from sg_unblocker.aws.reader import READ_VERBS, Json
 from sg_unblocker.config.schema import Config, Targets
 from sg_unblocker.daemon.notify import NOTIFY_ACTIONS
-from sg_unblocker.engine.apply import WRITE_ACTIONS
-from sg_unblocker.engine.estate import ORGANIZATION_ACTIONS
+from sg_unblocker.engine.handlers import WRITE_ACTIONS
 from sg_unblocker.engine.inspect import READ_ACTIONS
+from sg_unblocker.engine.targets import ORGANIZATION_ACTIONS
 from sg_unblocker.holders import actions as holders
 from sg_unblocker.model import tags
 from sg_unblocker.state import dynamodb
@@ -43,7 +43,7 @@ def iam_policy(config: Config, *, read_only: bool = False, role: Role = "both") 
 def read_actions(config: Config) -> set[str]:
     """All kinds of holder are read, also those that may not be edited: unknown is not clear."""
     actions = {*READ_ACTIONS, *holders.read_actions()}
-    if config.triggers.stalled.polls_trail:
+    if config.triggers.stalled.polls_trail or config.triggers.tag.enabled:
         actions.update(feeds.TRAIL_ACTIONS)
     if "all" in config.targets.regions:
         actions.add("ec2:DescribeRegions")

@@ -6,6 +6,7 @@ from sg_unblocker.model.clock import timestamp
 from sg_unblocker.model.network import Target
 from sg_unblocker.report import audit_words as words
 from sg_unblocker.report.plan_json import SCHEMA_VERSION, Json, group_json, step_json, traffic_json
+from sg_unblocker.report.refusals import worded
 from sg_unblocker.report.safe import to_csv
 
 CSV_COLUMNS = (
@@ -96,7 +97,7 @@ def _row(finding: Finding) -> Json:
         # A refused plan has no steps, which does not mean that it would cut nothing.
         "steps": None if refusals else len(finding.plan.steps),
         "resources_cut": None if refusals else words.resources_cut(finding),
-        "refusal": refusals[0] if refusals else None,
+        "refusal": worded(refusals[0]) if refusals else None,
     }
 
 

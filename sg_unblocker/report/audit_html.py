@@ -11,6 +11,7 @@ from sg_unblocker.model import phrases
 from sg_unblocker.model.audit import Audit
 from sg_unblocker.model.clock import timestamp
 from sg_unblocker.report import audit_picture, audit_words
+from sg_unblocker.report.refusals import worded
 from sg_unblocker.report.safe import printable
 
 
@@ -23,6 +24,7 @@ def audit_html(audit: Audit) -> str:
         lstrip_blocks=True,
     )
     templates.globals.update(words=audit_words, phrases=phrases, drawing=audit_picture)
+    templates.filters["worded"] = worded
     style, script = _asset("audit.css"), _asset("audit.js")
     return templates.from_string(_asset("audit.html.j2")).render(
         audit=audit,

@@ -50,7 +50,7 @@ def namers(finding: Finding) -> Iterator[Node]:
         noun = "rule" if len(rules) == 1 else "rules"
         yield Node("rule", finding.plan.names[group_id], f"{noun}: {ports}")
     for latent in finding.held.latent:
-        yield Node("latent", latent.id, f"{latent.source}, latent")
+        yield Node("latent", latent.label, f"{latent.source}, latent")
 
 
 def picture(group: Node, left: list[Node], right: list[Node]) -> Picture:

@@ -8,6 +8,7 @@ from sg_unblocker.model.audit import Audit, Finding, Verdict
 from sg_unblocker.model.phrases import count
 from sg_unblocker.report import audit_words as words
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, HEADING, NOTICE, Lines
+from sg_unblocker.report.refusals import worded
 from sg_unblocker.report.safe import printable
 
 NARROWEST = 80
@@ -130,4 +131,5 @@ def _remarks(finding: Finding) -> Iterator[str]:
     # For a default or a marked group, the row has given the reason.
     if refusals and not finding.group.is_default and not finding.in_progress:
         more = f" (and {len(refusals) - 1} more)" if len(refusals) > 1 else ""
-        yield f"{refusals[0].holder}: {refusals[0].reason}{more}"
+        first = worded(refusals[0])
+        yield f"{first.holder}: {first.reason}{more}"

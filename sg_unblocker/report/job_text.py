@@ -1,12 +1,13 @@
 """Jobs and their journals, for `status` and for the end of `delete` and `restore`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from pathlib import Path
 
 from sg_unblocker.model import phrases
 from sg_unblocker.model.clock import timestamp
-from sg_unblocker.model.job import Entry, Job, JobState
-from sg_unblocker.report.job_words import flags, restore_command, summary
+from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.journal import Entry
+from sg_unblocker.report import job_words as words
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, HEADING, NOTICE, Lines
 from sg_unblocker.report.plan_text import refusal_lines
 from sg_unblocker.report.safe import printable
@@ -15,21 +16,23 @@ from sg_unblocker.report.safe import printable
 def _style(state: JobState) -> str:
     if state in (JobState.DELETED, JobState.RESTORED):
         return GOOD
-    return BAD if state.undone or state is JobState.REFUSED else NOTICE
+    return BAD if state.turned_back or state is JobState.REFUSED else NOTICE
 
 
 def jobs_table(jobs: Sequence[Job]) -> Lines:
-    lines = Lines()
-    rows = [
-        (
+    def row(job: Job) -> tuple[str, ...]:
+        until = job.waiting and job.waiting.until
+        state = job.state.shown + (f" until {timestamp(until)}" if until else "")
+        subject = job.subject
+        return (
             timestamp(job.updated),
-            job.group.id,
-            job.state,
+            subject.id,
+            state,
             job.request.trigger,
-            printable(job.group.name),
+            printable(subject.name),
         )
-        for job in jobs
-    ]
+
+    lines, rows = Lines(), list(map(row, jobs))
     header = ("UPDATED", "GROUP", "STATE", "BY", "NAME")
     widths = [max(len(row[column]) for row in (header, *rows)) + 2 for column in range(4)] + [0]
 
@@ -37,21 +40,25 @@ def jobs_table(jobs: Sequence[Job]) -> Lines:
         return [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
 
     lines.add(("".join(padded(header)), HEADING))
-    for job, row in zip(jobs, rows, strict=True):
-        updated, group_id, state, *rest = padded(row)
-        lines.add((updated, FAINT), group_id, (state, _style(job.state)), *rest, wrap=False)
+    for job, cells in zip(jobs, rows, strict=True):
+        updated, subject_id, state, *rest = padded(cells)
+        lines.add((updated, FAINT), subject_id, (state, _style(job.state)), *rest, wrap=False)
     return lines
 
 
-def jobs_in_full(jobs: Sequence[Job], journals: Mapping[str, Sequence[Entry]]) -> Lines:
+def jobs_in_full(
+    jobs: Sequence[Job], journals: Mapping[str, Sequence[Entry]], config: Path | None
+) -> Lines:
     lines = Lines()
     for job in jobs:
-        lines.section(f"{job.group} in {job.group.vpc_id}, {job.target}")
-        lines.add("  state: ", (job.state.value, _style(job.state)), (f"  job {job.id}", FAINT))
-        terms = " ".join((job.request.trigger, *flags(job)))
-        lines.add(f"  asked by: {job.request.asked_by} ({terms}; policy {job.policy_hash})")
-        if job.undo_asked_by:
-            lines.add(f"  restored by: {job.undo_asked_by}")
+        lines.section(f"{job.subject} in {job.subject.vpc_id}, {job.target}")
+        lines.add("  state: ", (job.state.shown, _style(job.state)), (f"  job {job.id}", FAINT))
+        terms = " ".join((job.request.trigger, *words.flags(job)))
+        lines.add(f"  asked by: {words.asked_by(job)} ({terms}; policy {job.plan.policy_hash})")
+        if job.undo and job.undo.asked_by:
+            lines.add(f"  restored by: {job.undo.asked_by}")
+        for line in job.plan.traffic if job.started is not None else ():
+            lines.add(("  approved: ", FAINT), line)
         for entry in journals.get(job.id, ()):
             undo = "undo: " if entry.undo_round else ""
             lines.add(
@@ -59,34 +66,48 @@ def jobs_in_full(jobs: Sequence[Job], journals: Mapping[str, Sequence[Entry]]) -
                 undo + phrases.describe(entry.step, {}),
                 (f": {entry.error}" if entry.error else "", BAD),
             )
-        _aftermath(lines, job)
+        _aftermath(lines, job, config)
+        _terraform(lines, [job])
     return lines
 
 
-def outcomes(jobs: Sequence[Job]) -> Lines:
+def outcomes(jobs: Sequence[Job], config: Path | None) -> Lines:
     lines = Lines()
     for job in jobs:
-        lines.add((f"{job.group}: ", HEADING), (job.state.value, f"bold {_style(job.state)}"))
-        _aftermath(lines, job)
+        lines.add((f"{job.subject}: ", HEADING), (job.state.shown, f"bold {_style(job.state)}"))
+        _aftermath(lines, job, config)
+    _terraform(lines, jobs)
     return lines
 
 
-def _aftermath(lines: Lines, job: Job) -> None:
-    if why := summary(replace(job, refusals=())):
+def _aftermath(lines: Lines, job: Job, config: Path | None) -> None:
+    if why := words.outcome(job):
         lines.add(f"  {why}")
-    for step in job.planned if job.state in (JobState.GRACE, JobState.DRY_RUN) else ():
-        lines.add(("  planned: ", FAINT), step)
+    if job.state.pending or job.state is JobState.DRY_RUN:
+        for line in (*job.plan.traffic, *job.plan.steps):
+            lines.add(("  planned: ", FAINT), line)
     refusal_lines(lines, job.refusals)
-    for item in job.not_put_back:
+    for item in job.undo_result.differences if job.state.turned_back else ():
         lines.add(("  not put back: ", NOTICE), item)
     for placeholder in job.placeholders:
         lines.add(
             f"  left placeholder {placeholder} in use; ",
             "once it is unused, the daemon or `delete` removes it",
         )
-    if job.restored_as:
-        lines.add("  new id: ", (job.restored_as, HEADING))
-        adopt = f"terraform import aws_security_group.NAME {job.restored_as}"
-        lines.add(("  in Terraform: ", FAINT), adopt, wrap=False)
-    if undo := restore_command(job):
+    if job.undo_result.restored_as:
+        lines.add("  new id: ", (job.undo_result.restored_as, HEADING))
+    if undo := words.restore_command(job, config):
         lines.add(("  to undo: ", FAINT), undo, wrap=False)
+
+
+def _terraform(lines: Lines, jobs: Sequence[Job]) -> None:
+    ids = {old: new for job in jobs for old, new in words.new_ids(job).items()}
+    if ids:
+        lines.section(
+            "These have new ids. If Terraform manages them, run this before its next plan:"
+        )
+        # Groups first, since importing a rule reads its group.
+        for line in words.terraform_repair(
+            dict(sorted(ids.items(), key=lambda it: it[0][:3] != "sg-"))
+        ):
+            lines.add(f"  {line}", wrap=False)

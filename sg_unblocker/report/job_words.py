@@ -1,29 +1,76 @@
 """A job in words, the same in `status`, the log and notices."""
 
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
 from sg_unblocker.model.clock import timestamp
-from sg_unblocker.model.job import Job, JobState, Mode
+from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.network import Group
+from sg_unblocker.model.request import Mode
+from sg_unblocker.report.refusals import worded
 
 
-def restore_command(job: Job) -> str | None:
+def restore_command(job: Job, config: Path | None = None) -> str | None:
     """None if there is nothing to undo."""
-    if job.started is None or job.state in (JobState.REFUSED, JobState.CANCELLED):
-        return None
-    if job.state in (JobState.ROLLED_BACK, JobState.RESTORED):
-        return None
-    return command("restore", job)
+    changed = job.started is not None and not (job.state.changed_nothing or job.state.put_back)
+    return command("restore", job, config) if changed and isinstance(job.subject, Group) else None
 
 
-def command(name: str, job: Job) -> str:
-    """Made of ids alone, so it is safe to paste into a shell."""
-    where = f"--account {job.target.account} --region {job.target.region}"
-    return f"sg-unblocker {name} {job.group.id} {where}"
+def command(name: str, job: Job, config: Path | None = None) -> str:
+    where = ["--account", job.target.account, "--region", job.target.region]
+    return with_config([name, job.subject.id, *where], config)
+
+
+def with_config(words: list[str], config: Path | None) -> str:
+    """Safe to paste into a shell. `config` is the policy file, which chooses the store."""
+    chosen = ["--config", str(config.absolute())] if config else []
+    return shlex.join(["sg-unblocker", *words, *chosen])
+
+
+def asked_by(job: Job) -> str:
+    return job.request.asked_by + (f", set by {job.tagged_by}" if job.tagged_by else "")
+
+
+def waiting(job: Job) -> str:
+    """What an open job is waiting for."""
+    if not (it := job.waiting):
+        return ""
+    if job.state is JobState.GRACE:
+        return f"starts at {timestamp(it.until or it.since)}"
+    if job.state is JobState.QUEUED:
+        return it.reason
+    until = f", until {timestamp(it.until)}" if it.until else ""
+    late = "; that is taking longer than it should" if it.overdue(job.updated) else ""
+    return f"waiting {it.reason}{until}{late}"
+
+
+def outcome(job: Job) -> str:
+    """The summary, less the refusals."""
+    vanished = "it was already gone when we looked" if job.vanished and not job.undo else ""
+    return "; ".join(filter(None, (job.undo.why if job.undo else "", vanished, waiting(job))))
 
 
 def summary(job: Job) -> str:
-    if job.state is JobState.GRACE:
-        return job.detail or f"starts at {timestamp(job.not_before)}"
-    reasons = (f"{refusal.holder}: {refusal.reason}" for refusal in job.refusals)
-    return "; ".join(filter(None, (job.stopped_because, job.detail, *reasons)))
+    reasons = (f"{it.holder}: {it.reason}" for it in map(worded, job.refusals))
+    return "; ".join(filter(None, (outcome(job), *reasons)))
+
+
+def new_ids(job: Job) -> dict[str, str]:
+    """By the old ids: of the group, and then of each rule that an undo has put back."""
+    result = job.undo_result if job.state.turned_back else None
+    group = {job.subject.id: result.restored_as} if result and result.restored_as else {}
+    return group | dict(result.new_rule_ids if result else {})
+
+
+def terraform_repair(ids: dict[str, str]) -> Iterator[str]:
+    """Shell lines that point Terraform's state at new ids. The old id finds each address."""
+    yield "readopt() {"
+    yield r"""  terraform state list -id="$1" | grep -Ev '(^|\.)data\.' | while read -r at; do"""
+    yield '    terraform state rm "$at" && terraform import "$at" "$2" </dev/null'
+    yield "  done"
+    yield "}"
+    yield from (f"readopt {old} {new}" for old, new in ids.items())
 
 
 def flags(job: Job) -> list[str]:
@@ -33,5 +80,6 @@ def flags(job: Job) -> list[str]:
         f"--replace-with {request.replace_with}": request.mode is Mode.REPLACE,
         "--ignore-latent": request.ignore_latent,
         "--allow-unchecked": request.allow_unchecked,
+        "--take-over": request.take_over,
     }
     return [flag for flag, used in given.items() if used]

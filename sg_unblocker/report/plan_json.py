@@ -4,9 +4,10 @@ from typing import Any
 
 from sg_unblocker.model import phrases, steps
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
-from sg_unblocker.model.job import Refusal
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.plan import Difference, GroupPlan, Plan, TrafficChange
+from sg_unblocker.model.refusal import Refusal
+from sg_unblocker.report.refusals import worded
 
 Json = dict[str, Any]
 
@@ -24,6 +25,7 @@ def plan_json(plan: Plan) -> Json:
         "steps": [step_json(step, plan.names) for step in plan.steps],
         "traffic": [traffic_json(change) for change in plan.traffic],
         "checked": list(plan.checked),
+        "skipped": list(plan.skipped),
         "unchecked": [scan_json(scan) for scan in plan.failed],
     }
 
@@ -48,23 +50,21 @@ def group_json(verdict: GroupPlan) -> Json:
 def step_json(step: steps.Step, names: phrases.Names) -> Json:
     found: Json = {
         "action": step.action,
-        "groups": list(step.groups),
+        "groups": list(step.subjects),
         "description": phrases.describe(step, names),
     }
-    match step:
-        case steps.Swap():
-            found |= {"kind": step.holder.kind, "resource": step.holder.id}
-            found |= {"before": list(step.holder.groups), "after": list(step.to)}
-        case steps.DeleteEni():
-            found |= {"kind": step.holder.kind, "resource": step.holder.id}
-        case steps.Authorize() | steps.Revoke():
-            found["rule"] = rule_json(step.rule)
+    if holder := getattr(step, "holder", None):
+        found |= {"kind": holder.kind, "resource": holder.id}
+    if isinstance(step, steps.Swap):
+        found |= {"before": list(step.holder.groups), "after": list(step.to)}
+    if rule := getattr(step, "rule", None):
+        found["rule"] = rule_json(rule)
     return found
 
 
 def traffic_json(change: TrafficChange) -> Json:
     return {
-        "resources": [member.id for member in change.members],
+        "resources": list(dict.fromkeys(it for member in change.members for it in member.ids)),
         "lost": [_difference(lost) for lost in change.lost],
         "gained": [_difference(gained) for gained in change.gained],
     }
@@ -84,7 +84,7 @@ def rule_json(rule: Rule) -> Json:
 
 
 def refusal_json(refusal: Refusal) -> Json:
-    return {"holder": refusal.holder, "reason": refusal.reason, "next_step": refusal.next_step}
+    return {**worded(refusal)._asdict(), "code": refusal.why.value.replace("_", "-")}
 
 
 def scan_json(scan: FailedScan) -> Json:
@@ -104,7 +104,13 @@ def _holder(holder: Holder) -> Json:
 
 
 def _latent(latent: Latent) -> Json:
-    return {"source": latent.source, "id": latent.id, "breaks": latent.breaks}
+    return {
+        "source": latent.source,
+        "id": latent.label,
+        "resource": latent.resource.id,
+        "version": latent.resource.version or None,
+        "breaks": latent.breaks,
+    }
 
 
 def _difference(difference: Difference) -> Json:

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from sg_unblocker.model import phrases
 from sg_unblocker.model.clock import duration
 from sg_unblocker.model.holder import Holder, HolderState
-from sg_unblocker.model.job import Mode, Refusal
-from sg_unblocker.model.plan import Difference, GroupPlan, Plan, UndoPlan
+from sg_unblocker.model.network import Target
+from sg_unblocker.model.plan import GroupPlan, Plan, UndoPlan
+from sg_unblocker.model.refusal import Refusal
+from sg_unblocker.model.request import Mode
 from sg_unblocker.model.steps import DeleteGroup, Step, Wait
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, NOTICE, Lines, Part
+from sg_unblocker.report.refusals import worded
 
 
 def plan_text(plan: Plan) -> Lines:
@@ -32,6 +35,8 @@ def plan_text(plan: Plan) -> Lines:
     checked = f"Checked for latent references: {', '.join(plan.checked) or 'nothing'}"
     for line in textwrap.wrap(checked, 80, subsequent_indent="  ", break_on_hyphens=False):
         lines.add((line, FAINT))
+    if plan.skipped:
+        lines.add((f"Skipped, as policy.skip_sources says: {', '.join(plan.skipped)}", NOTICE))
     if plan.failed:
         lines.add((f"Could not check: {', '.join(scan.source for scan in plan.failed)}", NOTICE))
     for verdict in plan.groups:
@@ -48,28 +53,31 @@ def plan_text(plan: Plan) -> Lines:
 
 
 def refusal_lines(lines: Lines, refusals: Sequence[Refusal]) -> None:
-    for refusal in refusals:
+    for refusal in map(worded, refusals):
         lines.add(f"  {refusal.holder}: {refusal.reason}")
         lines.add(("    next: ", FAINT), refusal.next_step)
 
 
-def undo_text(plan: UndoPlan) -> Lines:
+def undo_text(plan: UndoPlan, heading: Target | None) -> Lines:
     lines = Lines()
+    if heading:
+        lines.section(f"In {heading}")
     for undo in plan.groups:
-        same = undo.home == undo.group.id
-        fate = (
-            "still exists and keeps its id" if same else "is deleted and comes back with a new id"
-        )
+        fate = "is deleted and comes back with a new id"
+        if undo.current_id == undo.group.id:
+            fate = "still exists and keeps its id"
+        elif undo.stood_in:
+            fate = "stood in for it, and its job is undone too"
         lines.add((str(undo.group), "bold"), f" {fate}.")
     _steps(lines, plan.steps, plan.names)
     if any(isinstance(step, DeleteGroup) for step in plan.steps):
         lines.add(
             ("A placeholder stays if an ENI still has it, as Lambda's do for a while.", FAINT)
         )
-    lost = [item for undo in plan.groups for item in (*undo.gone, *undo.failed)]
+    lost = [item for undo in plan.groups for item in undo.result.differences]
     if lost:
         lines.section("Cannot be put back")
-    for item in lost:
+    for item in dict.fromkeys(lost):
         lines.add((f"  {item}", NOTICE))
     return lines
 
@@ -119,14 +127,8 @@ def _traffic(lines: Lines, plan: Plan) -> None:
         for member in change.members:
             lines.add(f"  {member.label}")
         for lost in change.lost:
-            lines.add(("    loses ", BAD), *_difference(lost, "keeps", plan.names))
+            what, rest = phrases.difference(lost, "keeps", plan.names)
+            lines.add(("    loses ", BAD), what, (rest, FAINT))
         for gained in change.gained:
-            lines.add(("    gains ", NOTICE), *_difference(gained, "already has", plan.names))
-
-
-def _difference(difference: Difference, verb: str, names: phrases.Names) -> list[Part]:
-    rule = difference.rule
-    others = [other for other in difference.except_for if other.access != rule.access]
-    joined = ", whose members change" if len(others) < len(difference.except_for) else ""
-    rest = ", ".join(phrases.access(other, names) for other in others)
-    return [phrases.access(rule, names) + joined, (f" ({verb} {rest})" if rest else "", FAINT)]
+            what, rest = phrases.difference(gained, "already has", plan.names)
+            lines.add(("    gains ", NOTICE), what, (rest, FAINT))

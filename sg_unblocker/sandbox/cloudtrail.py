@@ -1,4 +1,4 @@
-"""CloudTrail's records of DeleteSecurityGroup, by LookupEvents and through EventBridge."""
+"""CloudTrail's records of some EC2 calls, by LookupEvents and through EventBridge."""
 
 import json
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from sg_unblocker.sandbox.listing import Paging
 from sg_unblocker.sandbox.store import Record
 from sg_unblocker.sandbox.wire.responses import iso_time
 from sg_unblocker.sandbox.world import Region, handles
+
+RECORDED = ("CreateTags", "DeleteSecurityGroup")
 
 _PAGING = Paging(least=1, most=50, default=50, invalid="InvalidMaxResultsException")
 _RETENTION = 90 * 24 * 3600
@@ -49,7 +51,7 @@ def record(region: Region, call: Call, error: AwsError | None) -> None:
             detail=detail,
         )
     )
-    if error:
+    if error and call.action.startswith("Delete"):
         for queue_url in trail.queues:
             fallback.send_message(queue_url, json.dumps(envelope(detail)))
         world.lock.notify_all()
@@ -90,6 +92,10 @@ def _detail(region: Region, call: Call, error: AwsError | None) -> Json:
     if call.user_agent.endswith(".amazonaws.com"):
         identity["invokedBy"] = call.user_agent
     parameters = {name[0].lower() + name[1:]: value for name, value in call.params.items()}
+    if call.action == "CreateTags":
+        tags = [{"key": it["Key"], "value": it.get("Value", "")} for it in call.get("Tags", ())]
+        resources = [{"resourceId": it} for it in call.get("Resources", ())]
+        parameters = {"resourcesSet": {"items": resources}, "tagSet": {"items": tags}}
     detail = {
         "eventVersion": "1.10",
         "userIdentity": identity,
@@ -125,11 +131,16 @@ def _attributes(event: Event) -> Json:
     }
 
 
+def _resources(event: Event) -> list[str]:
+    items = (event.detail["requestParameters"] or {}).get("resourcesSet", {}).get("items", ())
+    return [item["resourceId"] for item in items]
+
+
 def _render(event: Event) -> Json:
     detail = json.dumps(event.detail)
     return _attributes(event) | {
         "EventTime": event.time,
-        "Resources": [],
+        "Resources": [{"ResourceName": name} for name in _resources(event)],
         "CloudTrailEvent": detail,
     }
 
@@ -150,7 +161,9 @@ def lookup_events(region: Region, call: Call) -> Json:
             event.visible_at <= now
             and start <= event.time <= end
             and all(
-                _attributes(event).get(each["AttributeKey"]) == each["AttributeValue"]
+                each["AttributeValue"] in _resources(event)
+                if each["AttributeKey"] == "ResourceName"
+                else _attributes(event).get(each["AttributeKey"]) == each["AttributeValue"]
                 for each in attributes
             )
         )

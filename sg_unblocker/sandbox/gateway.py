@@ -107,7 +107,7 @@ class Gateway(Faults):
         except Exception as bug:
             self.surprises.append(bug)
             raise
-        if (call.service, call.action) == ("ec2", "DeleteSecurityGroup"):
+        if call.service == "ec2" and call.action in cloudtrail.RECORDED:
             cloudtrail.record(region, call, refusal)
         return response
 

@@ -80,10 +80,17 @@ class Network(View):
         description: str | None = None,
         egress: bool = True,
         owner: str | None = None,
+        max_rules: int | None = None,
     ) -> str:
         """`egress=False` drops the allow-all outbound rule. `owner` is a shared VPC's guest."""
         group = ec2_groups.create(
-            self.store, self.vpc_id, name, description or name, tags=dict(tags or {}), owner=owner
+            self.store,
+            self.vpc_id,
+            name,
+            description or name,
+            tags=dict(tags or {}),
+            owner=owner,
+            max_rules=max_rules,
         )
         for rule in [] if egress else self.store[Rule].linked(group.id):
             self.store.remove(rule)
@@ -278,6 +285,21 @@ class Network(View):
         id = self.world.new_id("tgw" if transit_gateway else "pcx")
         peering = Peering(id=id, accounts={self.vpc_id: self.account, other.vpc_id: other.account})
         return other.store.put(self.store.put(peering)).id
+
+    @builder
+    def unpeer(self, other: "Network", peering: str) -> None:
+        """The rules across the peering stay, and turn stale."""
+        for store in {self.store, other.store}:
+            store.remove(store[Peering][peering])
+            for rule in store[Rule]:
+                if rule.peering == peering:
+                    store.update(rule, peering_deleted=True)
+
+    @builder
+    def share_from(self, owner: str) -> None:
+        """Make this another account's VPC, of which a participant sees no default group."""
+        ec2_groups.remove(self.store, self.store[Group][self.default_group])
+        self.store.update(self.store[Vpc][self.vpc_id], owner=owner)
 
     @builder
     def tag(self, id: str, tags: dict[str, str | None]) -> None:

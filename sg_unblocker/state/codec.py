@@ -1,17 +1,25 @@
 """What the two stores share: the format's version, records as JSON, and how failures read."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache, reduce
+from operator import or_
 from typing import Annotated, Any, TypeVar
 
 from pydantic import ConfigDict, Discriminator, TypeAdapter
 
 from sg_unblocker.model.clock import DAY
 from sg_unblocker.model.errors import StoreError
-from sg_unblocker.model.job import Attempt, Entry, Job
+from sg_unblocker.model.job import Job
+from sg_unblocker.model.journal import Entry
+from sg_unblocker.model.request import Attempt
 from sg_unblocker.model.steps import Step
+from sg_unblocker.state.migrations import MIGRATIONS, upgraded
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(MIGRATIONS) + 1
+# How a record in the current format starts. Those need no second parse.
+_CURRENT = b'{"format":%d,' % FORMAT_VERSION
 
 # A stall may reach back twice `triggers.stalled.max_age`, which is at most a day.
 KEEP_ATTEMPTS = 2 * int(DAY)
@@ -35,39 +43,42 @@ def check_version(version: int) -> None:
         )
 
 
+_ANY_STEP: Any = Annotated[reduce(or_, Step.__subclasses__()), Discriminator("action")]
+
+
 @dataclass(frozen=True)
 class _TaggedEntry(Entry):
-    step: Annotated[Step, Discriminator("action")] = field()
+    step: _ANY_STEP = field()
 
 
-_ADAPTERS: dict[type, TypeAdapter[Any]] = {}
-
-
-def _adapter(kind: type) -> TypeAdapter[Any]:
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
     """Built on first use, since most commands need only some."""
-    if kind not in _ADAPTERS:
-        stored: Any = _TaggedEntry if kind is Entry else kind
-        # pydantic takes a config for a union, but not for a bare dataclass.
-        config = ConfigDict(ser_json_inf_nan="constants")
-        _ADAPTERS[kind] = TypeAdapter(stored | None, config=config)
-    return _ADAPTERS[kind]
+    stored: Any = {"Job": Job, "Entry": _TaggedEntry, "Attempt": Attempt}[name]
+    # pydantic takes a config for a union, but not for a bare dataclass.
+    return TypeAdapter(stored | None, config=ConfigDict(ser_json_inf_nan="constants"))
 
 
 def encode(record: Job | Entry | Attempt) -> bytes:
-    adapter = _adapter(type(record))
+    adapter = _adapter(type(record).__name__)
     stored = _TaggedEntry(**vars(record)) if isinstance(record, Entry) else record
     try:
         body = adapter.dump_json(stored, warnings=False)
         adapter.validate_json(body)  # One unreadable record would stop every later sweep.
     except ValueError as error:
         raise Unusable(f"a record could not be read back, so was not stored: {error}") from error
-    return body
+    return _CURRENT + body[1:]
 
 
 def decode(kind: type[Record], key: str, body: bytes | str) -> Record:
     try:
-        return kind(**vars(_adapter(kind).validate_json(body)))
-    except (ValueError, TypeError) as error:
+        body = body.encode() if isinstance(body, str) else body
+        if not body.startswith(_CURRENT):
+            record = json.loads(body)
+            check_version(record.get("format", 1))
+            body = json.dumps(upgraded(kind.__name__.lower(), record))
+        return kind(**vars(_adapter(kind.__name__).validate_json(body)))
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise damaged(kind, key) from error
 
 

@@ -7,14 +7,18 @@ A pointer only names a candidate: the record that it points to has the last word
 import hashlib
 import math
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
 from sg_unblocker.aws.batching import chunks
-from sg_unblocker.model.job import Attempt, Entry, Job
+from sg_unblocker.model.clock import CLOCK_SKEW
+from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.request import Attempt
+from sg_unblocker.model.steps import CreateGroup
 from sg_unblocker.state.codec import (
     FORMAT_VERSION,
     KEEP_ATTEMPTS,
@@ -22,7 +26,7 @@ from sg_unblocker.state.codec import (
     by_job,
     check_version,
 )
-from sg_unblocker.state.dynamodb_bodies import compressed, staged, unpack
+from sg_unblocker.state.dynamodb_bodies import compressed, part_keys, staged, unpack
 from sg_unblocker.state.dynamodb_table import (
     MAX_GETS,
     MAX_TRANSACTION,
@@ -32,6 +36,7 @@ from sg_unblocker.state.dynamodb_table import (
     Table,
     gather,
 )
+from sg_unblocker.state.store import Flag, created_link
 
 # A transaction has no action of its own: IAM checks each put and delete in it.
 ACTIONS = (
@@ -49,7 +54,7 @@ ITEMS_PER_JOB = 6
 _STORE = ("store", "store")
 _NEW = "attribute_not_exists(pk)"
 # With our own name it also passes when botocore repeats a put whose answer was lost.
-_FREE = f"{_NEW} OR held_until <= :now OR held_by = :me"
+_FREE = f"{_NEW} OR held_until <= :now OR held_until > :too_late OR held_by = :me"
 
 
 def _job_key(job_id: str) -> Key:
@@ -60,8 +65,8 @@ def _entry_key(entry_id: str) -> Key:
     return f"entry#{entry_id}", "entry"
 
 
-def _lease_key(target: Target) -> Key:
-    return f"lease#{target}", "lease"
+def _lease_key(lease: str) -> Key:
+    return f"lease#{lease}", "lease"
 
 
 def _sortable(moment: float) -> str:
@@ -70,15 +75,24 @@ def _sortable(moment: float) -> str:
 
 def _pointers(job: Job) -> dict[Key, Item | None]:
     tracked = {"target": str(job.target), "open": int(job.state.open)}
+    # So that a search by these need not fetch every record.
+    summary = {"updated": job.updated, "target": str(job.target), "state": job.state.value}
     pointers: dict[Key, Item | None] = {
-        ("jobs", job.id): {"updated": job.updated},
-        (f"group#{job.group.id}", job.id): {"updated": job.updated},
-        (f"group#{job.group.name}", job.id): {"updated": job.updated},
+        ("jobs", job.id): summary,
+        (f"group#{job.subject.id}", job.id): summary,
+        (f"group#{job.subject.name}", job.id): summary,
         ("tracked", f"{job.target}#{job.id}"): tracked if job.tracked else None,
     }
     if job.started is not None:
         pointers[f"started#{job.target}", f"{_sortable(job.started)}#{job.id}"] = {}
     return pointers
+
+
+def _entry_pointers(entry: Entry) -> list[Key]:
+    indexes = [f"journal#{job_id}" for job_id in entry.job_ids]
+    if entry.holder_key:
+        indexes.append(f"edits#{entry.target}#{entry.holder_key}")
+    return [(index, entry.id) for index in indexes]
 
 
 def _pointed_at(pointer: Item) -> str:
@@ -99,10 +113,36 @@ class DynamoStore:
                 raise Unusable("it is not a store of sg-unblocker; name another table")
             check_version(int(store["version"]))
         self._id = str(store["id"])
+        self._name = f"the store dynamodb:{table} in {client.meta.region_name}"
+        if store["version"] < FORMAT_VERSION:
+            self._migrate_from_version_1()
+
+    def _migrate_from_version_1(self) -> None:
+        """It only adds links, and sets the version last. If it is interrupted, it runs again."""
+        with self._table.translated():
+            for some in chunks(self._table.query("jobs"), MAX_GETS * THREADS):
+                jobs = self._jobs(map(_pointed_at, some))
+                # A job that ended with a delete lists what it created. Only others may not.
+                makers = (j for j in jobs if j.batch and (j.placeholders or j.undo or j.state.open))
+                self.link(
+                    {
+                        job_id: [
+                            created_link(e.result)
+                            for e in journal
+                            if isinstance(e.step, CreateGroup)
+                        ]
+                        for job_id, journal in self.journals(job.id for job in makers).items()
+                    }
+                )
+            self._table.put(_STORE, {"id": self._id, "version": FORMAT_VERSION})
 
     @property
     def id(self) -> str:
         return self._id
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     def save(self, *jobs: Job) -> None:
         """Each job is saved whole, but only 16 fit in one transaction."""
@@ -136,6 +176,8 @@ class DynamoStore:
         group: str | None = None,
         resource: str | None = None,
         since: float = 0,
+        accounts: Collection[str] = (),
+        regions: Collection[str] = (),
         limit: int | None = None,
     ) -> list[Job]:
         if resource is not None:
@@ -143,17 +185,54 @@ class DynamoStore:
         else:
             index = "jobs" if group is None else f"group#{group}"
 
+        def wanted(updated: float, target: str | None) -> bool:
+            account, _, region = (target or "").partition("/")
+            here = account in (accounts or [account]) and region in (regions or [region])
+            return updated >= since and (target is None or here)
+
         def matching() -> Iterator[Job]:
-            # With `since`, few may match, and small pages would only mean more calls.
-            pointers = self._table.query(index, backwards=True, page_size=None if since else limit)
-            ids = (_pointed_at(each) for each in pointers if each.get("updated", since) >= since)
-            for batch in chunks(ids, limit or MAX_GETS * THREADS):
+            # With a filter few may match, and small pages would only mean more calls.
+            page_size = None if since or accounts or regions else limit
+            pointers = self._table.query(index, backwards=True, page_size=page_size)
+            likely = (it for it in pointers if wanted(it.get("updated", since), it.get("target")))
+            for batch in chunks(map(_pointed_at, likely), limit or MAX_GETS * THREADS):
                 for job in self._jobs(batch):
-                    if job.updated >= since and group in (None, job.group.id, job.group.name):
+                    named = group in (None, job.subject.id, job.subject.name)
+                    if named and wanted(job.updated, str(job.target)):
                         yield job
 
         with self._table.translated():
             return list(islice(matching(), limit))
+
+    def related(self, group_ids: Iterable[str], resources: Iterable[str]) -> list[Job]:
+        indexes = [*(f"group#{it}" for it in group_ids), *(f"resource#{it}" for it in resources)]
+        with self._table.translated():
+            return self._jobs(map(_pointed_at, gather(self._table.query, indexes)))
+
+    def forget(self, before: float, states: Collection[JobState]) -> int:
+        count = 0
+        with self._table.translated():
+            old = (it for it in self._table.query("jobs") if it["updated"] < before)
+            likely = (_pointed_at(it) for it in old if "state" not in it or it["state"] in states)
+            for some in chunks(likely, MAX_GETS):
+                items = self._table.get_all(map(_job_key, some))
+                for item, job in zip(items, unpack(self._table, Job, items), strict=True):
+                    if job.updated < before and job.state in states and not job.tracked:
+                        self._forget(job, item)
+                        count += 1
+        return count
+
+    def _forget(self, job: Job, item: Item) -> None:
+        """The job goes first, so that nobody can restore it from half a journal."""
+        self._table.transact(dict.fromkeys([_job_key(job.id), *_pointers(job)]))
+        keys = part_keys(item) if "parts" in item else []
+        entries = self.journals([job.id])[job.id] if job.batch else []
+        kept = {it.id for it in self._jobs({other for e in entries for other in e.job_ids})}
+        for entry in entries:
+            shared = kept.intersection(entry.job_ids)
+            own = [(f"journal#{job.id}", entry.id)]
+            keys += own if shared else [_entry_key(entry.id), *_entry_pointers(entry)]
+        self._table.delete_all(keys)
 
     def link(self, affected: Mapping[str, Iterable[str]]) -> None:
         keys = ((f"resource#{each}", job_id) for job_id in affected for each in affected[job_id])
@@ -168,12 +247,9 @@ class DynamoStore:
 
     def record(self, entry: Entry) -> None:
         """The pointers go first, so that one put shows the entry to all of its jobs at once."""
-        indexes = [f"journal#{job_id}" for job_id in entry.job_ids]
-        if entry.holder_key:
-            indexes.append(f"edits#{entry.target}#{entry.holder_key}")
         key = _entry_key(entry.id)
         with self._table.translated(), staged(self._table, key, entry) as item:
-            self._table.put_all({(index, entry.id): {} for index in indexes})
+            self._table.put_all({pointer: {} for pointer in _entry_pointers(entry)})
             self._table.put(key, item)
 
     def journals(self, job_ids: Iterable[str]) -> dict[str, list[Entry]]:
@@ -204,24 +280,41 @@ class DynamoStore:
 
     def first_time(self, key: str, now: float, remember_for: float) -> bool:
         digest = hashlib.sha256(key.encode()).hexdigest()  # A key may be of any length.
-        me, until = secrets.token_hex(8), now + remember_for
-        item = {"held_by": me, "held_until": until, "expires": math.ceil(until)}
-        with self._table.translated():
-            return self._table.put_if((f"seen#{digest}", "seen"), item, _FREE, now=now, me=me)
+        until = now + remember_for
+        return self._take(
+            (f"seen#{digest}", "seen"), secrets.token_hex(8), now, until, expires=math.ceil(until)
+        )
 
-    def acquire(self, target: Target, owner: str, now: float, ttl: float) -> bool:
-        lease = {"held_by": owner, "held_until": now + ttl}
+    def set_flag(self, kind: str, name: str, value: str, now: float) -> None:
         with self._table.translated():
-            return self._table.put_if(_lease_key(target), lease, _FREE, now=now, me=owner)
+            self._table.put((f"flags#{kind}", name), {"value": value, "at": now})
 
-    def renew(self, target: Target, owner: str, now: float, ttl: float) -> bool:
-        lease = {"held_by": owner, "held_until": now + ttl}
+    def clear_flag(self, kind: str, name: str) -> None:
         with self._table.translated():
-            return self._table.put_if(_lease_key(target), lease, "held_by = :me", me=owner)
+            self._table.delete_all([(f"flags#{kind}", name)])
 
-    def release(self, target: Target, owner: str) -> None:
+    def flags(self, kind: str) -> dict[str, Flag]:
         with self._table.translated():
-            self._table.delete_if(_lease_key(target), "held_by = :me", me=owner)
+            return {
+                it["sk"]: Flag(it["value"], it["at"]) for it in self._table.query(f"flags#{kind}")
+            }
+
+    def acquire(self, lease: str, owner: str, now: float, ttl: float) -> bool:
+        return self._take(_lease_key(lease), owner, now, now + ttl)
+
+    def renew(self, lease: str, owner: str, now: float, ttl: float) -> bool:
+        item = {"held_by": owner, "held_until": now + ttl}
+        with self._table.translated():
+            return self._table.put_if(_lease_key(lease), item, "held_by = :me", me=owner)
+
+    def release(self, lease: str, owner: str) -> None:
+        with self._table.translated():
+            self._table.delete_if(_lease_key(lease), "held_by = :me", me=owner)
+
+    def _take(self, key: Key, me: str, now: float, until: float, **more: float) -> bool:
+        item = {"held_by": me, "held_until": until, **more}
+        with self._table.translated():
+            return self._table.put_if(key, item, _FREE, now=now, too_late=until + CLOCK_SKEW, me=me)
 
     def close(self) -> None:
         """The client belongs to the caller."""

@@ -6,7 +6,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from sg_unblocker.model.job import Attempt, Entry, Job
+from sg_unblocker.model.job import Job
+from sg_unblocker.model.journal import Entry
+from sg_unblocker.model.request import Attempt
 from sg_unblocker.state.codec import Record, damaged, decode, encode
 from sg_unblocker.state.dynamodb_table import Item, Key, Table
 
@@ -17,7 +19,7 @@ PART_BYTES = 200_000
 KEEP_REPLACED_PARTS = 3600
 
 
-def _part_keys(item: Item) -> list[Key]:
+def part_keys(item: Item) -> list[Key]:
     return [(item["parts"], f"{number:04}") for number in range(int(item["part_count"]))]
 
 
@@ -34,11 +36,11 @@ def staged(table: Table, key: Key, record: Job | Entry) -> Iterator[Item]:
         return
     parts = [body[start : start + PART_BYTES] for start in range(0, len(body), PART_BYTES)]
     item = {"parts": f"parts#{secrets.token_hex(16)}", "part_count": len(parts)}
-    table.put_all({at: {"body": part} for at, part in zip(_part_keys(item), parts, strict=True)})
+    table.put_all({at: {"body": part} for at, part in zip(part_keys(item), parts, strict=True)})
     replaced = table.get(key)
     yield item
     if replaced and "parts" in replaced:
-        for part_key in _part_keys(replaced):
+        for part_key in part_keys(replaced):
             table.expire(part_key, int(time.time()) + KEEP_REPLACED_PARTS)
 
 
@@ -47,7 +49,7 @@ def unpack(table: Table, kind: type[Record], items: Iterable[Item]) -> list[Reco
     for item in items:
         name = f"{item['pk']} {item['sk']}"
         try:
-            parts = table.get_all(_part_keys(item)) if "parts" in item else [item]
+            parts = table.get_all(part_keys(item)) if "parts" in item else [item]
             body = zlib.decompress(b"".join(part["body"] for part in parts))
         except (KeyError, TypeError, ValueError, zlib.error) as error:
             raise damaged(kind, name) from error

@@ -126,7 +126,12 @@ class Table:
     def put_all(self, items: Mapping[Key, Item]) -> None:
         """In no order, and not all or nothing."""
         puts = ({"PutRequest": {"Item": _wire(key, item)}} for key, item in items.items())
-        gather(self._put_batch, chunks(puts, MAX_PUTS))
+        gather(self._write_batch, chunks(puts, MAX_PUTS))
+
+    def delete_all(self, keys: Iterable[Key]) -> None:
+        """In no order, and not all or nothing."""
+        deletes = ({"DeleteRequest": {"Key": _wire(key)}} for key in dict.fromkeys(keys))
+        gather(self._write_batch, chunks(deletes, MAX_PUTS))
 
     def put_if(self, key: Key, item: Item, condition: str, **values: Value) -> bool:
         return self._conditionally("PutItem", condition, values, Item=_wire(key, item))
@@ -160,7 +165,7 @@ class Table:
         for answer in self._until_done("BatchGetItem", "UnprocessedKeys", request):
             yield from map(_plain, answer["Responses"].get(self._name, ()))
 
-    def _put_batch(self, puts: Sequence[Item]) -> Iterator[Item]:
+    def _write_batch(self, puts: Sequence[Item]) -> Iterator[Item]:
         return self._until_done("BatchWriteItem", "UnprocessedItems", {self._name: puts})
 
     def _until_done(self, operation: str, left_over: str, request: Item) -> Iterator[Item]:

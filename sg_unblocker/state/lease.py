@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 
 from sg_unblocker.model.clock import Clock
 from sg_unblocker.model.errors import StoreError, UnblockerError
-from sg_unblocker.model.network import Target
 from sg_unblocker.state.store import Store
 
 TTL = 15.0
@@ -28,7 +27,7 @@ class LeaseLost(UnblockerError):
 class Lease:
     """Safe to share between threads. Once lost, it stays lost."""
 
-    def __init__(self, store: Store, target: Target, clock: Clock) -> None:
+    def __init__(self, store: Store, target: str, clock: Clock) -> None:
         self._store = store
         self._target = target
         self._clock = clock
@@ -79,7 +78,7 @@ class Lease:
 
 
 @contextmanager
-def hold(store: Store, target: Target, clock: Clock) -> Iterator[Lease]:
+def hold(store: Store, target: str, clock: Clock) -> Iterator[Lease]:
     """Raises LeaseBusy if someone else has the target's lease."""
     lease = Lease(store, target, clock)
     try:

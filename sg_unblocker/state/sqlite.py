@@ -2,14 +2,23 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 
-from sg_unblocker.model.job import Attempt, Entry, Job
+from sg_unblocker.aws.batching import chunks
+from sg_unblocker.model.clock import CLOCK_SKEW
+from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.request import Attempt
 from sg_unblocker.state.codec import KEEP_ATTEMPTS, Record, by_job, decode, encode
 from sg_unblocker.state.sqlite_file import SqliteFile
+from sg_unblocker.state.store import Flag
+
+# A list, given as one JSON parameter.
+ANY = "(SELECT value FROM json_each(?))"
+FORGET_AT_ONCE = 1000
 
 
 class SqliteStore:
@@ -21,6 +30,10 @@ class SqliteStore:
     @property
     def id(self) -> str:
         return self._file.id
+
+    @property
+    def name(self) -> str:
+        return f"the store {self._file.path}"
 
     def save(self, *jobs: Job) -> None:
         with self._file.writing() as db:
@@ -47,6 +60,8 @@ class SqliteStore:
         group: str | None = None,
         resource: str | None = None,
         since: float = 0,
+        accounts: Collection[str] = (),
+        regions: Collection[str] = (),
         limit: int | None = None,
     ) -> list[Job]:
         conditions: dict[str, tuple[object, ...]] = {"TRUE": ()}
@@ -57,8 +72,36 @@ class SqliteStore:
         if since:
             # As a subquery, or SQLite walks every job to save itself the sort.
             conditions["id IN (SELECT id FROM jobs WHERE updated >= ?)"] = (since,)
+        for column, wanted in ("account", accounts), ("region", regions):
+            if wanted:
+                conditions[f"{column} IN {ANY}"] = (json.dumps(list(wanted)),)
         rows = f"jobs WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
         return self._select(Job, rows, *chain(*conditions.values()), -1 if limit is None else limit)
+
+    def related(self, group_ids: Iterable[str], resources: Iterable[str]) -> list[Job]:
+        linked = f"SELECT job_id FROM links WHERE resource IN {ANY}"
+        rows = f"jobs WHERE group_id IN {ANY} OR id IN ({linked})"
+        return self._select(Job, rows, json.dumps(list(group_ids)), json.dumps(list(resources)))
+
+    def forget(self, before: float, states: Collection[JobState]) -> int:
+        with self._file.reading() as db:
+            old = "SELECT id FROM jobs WHERE updated < ? AND NOT tracked"
+            query = f"{old} AND json_extract(body, '$.state') IN {ANY}"
+            found = [row[0] for row in db.execute(query, (before, json.dumps(list(states))))]
+        # In parts, so that no other process waits long for the file.
+        for some in chunks(found, FORGET_AT_ONCE):
+            with self._file.writing() as db:
+                # One of them may have been taken up again since.
+                still = db.execute(f"{old} AND id IN {ANY}", (before, json.dumps(some)))
+                ids = (json.dumps([row[0] for row in still]),)
+                own = f"SELECT entry_id FROM journals WHERE job_id IN {ANY}"
+                shared = f"SELECT 1 FROM journals WHERE entry_id = id AND job_id NOT IN {ANY}"
+                db.execute(
+                    f"DELETE FROM entries WHERE id IN ({own}) AND NOT EXISTS ({shared})", ids * 2
+                )
+                for table, column in ("journals", "job_id"), ("links", "job_id"), ("jobs", "id"):
+                    db.execute(f"DELETE FROM {table} WHERE {column} IN {ANY}", ids)
+        return len(found)
 
     def link(self, affected: Mapping[str, Iterable[str]]) -> None:
         rows = [(resource, job_id) for job_id in affected for resource in affected[job_id]]
@@ -82,10 +125,7 @@ class SqliteStore:
 
     def journals(self, job_ids: Iterable[str]) -> dict[str, list[Entry]]:
         wanted = list(job_ids)
-        rows = (
-            "entries WHERE id IN"
-            " (SELECT entry_id FROM journals WHERE job_id IN (SELECT value FROM json_each(?)))"
-        )
+        rows = f"entries WHERE id IN (SELECT entry_id FROM journals WHERE job_id IN {ANY})"
         return by_job(wanted, self._select(Entry, rows, json.dumps(wanted)))
 
     def edits(self, target: Target, holder_key: str, since: float) -> list[Entry]:
@@ -110,27 +150,39 @@ class SqliteStore:
     def first_time(self, key: str, now: float, remember_for: float) -> bool:
         with self._file.writing() as db:
             db.execute("DELETE FROM seen WHERE until <= ?", (now,))
+            too_late = now + remember_for + CLOCK_SKEW
+            db.execute("DELETE FROM seen WHERE key = ? AND until > ?", (key, too_late))
             added = db.execute(
                 "INSERT OR IGNORE INTO seen VALUES (?, ?)", (key, now + remember_for)
             )
             return added.rowcount > 0
 
-    def acquire(self, target: Target, owner: str, now: float, ttl: float) -> bool:
+    def set_flag(self, kind: str, name: str, value: str, now: float) -> None:
+        self._changes("REPLACE INTO flags VALUES (?, ?, ?, ?)", (kind, name, value, now))
+
+    def clear_flag(self, kind: str, name: str) -> None:
+        self._changes("DELETE FROM flags WHERE kind = ? AND name = ?", (kind, name))
+
+    def flags(self, kind: str) -> dict[str, Flag]:
+        with self._file.reading() as db:
+            rows = db.execute("SELECT name, value, at FROM flags WHERE kind = ?", (kind,))
+            return {name: Flag(value, at) for name, value, at in rows}
+
+    def acquire(self, lease: str, owner: str, now: float, ttl: float) -> bool:
         return self._changes(
             "INSERT INTO leases VALUES (?, ?, ?) ON CONFLICT (target)"
             " DO UPDATE SET owner = excluded.owner, until = excluded.until"
-            " WHERE owner = excluded.owner OR until <= ?",
-            (str(target), owner, now + ttl, now),
+            " WHERE owner = excluded.owner OR until <= ? OR until > ?",
+            (lease, owner, now + ttl, now, now + ttl + CLOCK_SKEW),
         )
 
-    def renew(self, target: Target, owner: str, now: float, ttl: float) -> bool:
+    def renew(self, lease: str, owner: str, now: float, ttl: float) -> bool:
         return self._changes(
-            "UPDATE leases SET until = ? WHERE target = ? AND owner = ?",
-            (now + ttl, str(target), owner),
+            "UPDATE leases SET until = ? WHERE target = ? AND owner = ?", (now + ttl, lease, owner)
         )
 
-    def release(self, target: Target, owner: str) -> None:
-        self._changes("DELETE FROM leases WHERE target = ? AND owner = ?", (str(target), owner))
+    def release(self, lease: str, owner: str) -> None:
+        self._changes("DELETE FROM leases WHERE target = ? AND owner = ?", (lease, owner))
 
     def close(self) -> None:
         self._file.close()
@@ -151,8 +203,8 @@ def _job_row(job: Job) -> tuple[object, ...]:
         job.id,
         job.target.account,
         job.target.region,
-        job.group.id,
-        job.group.name,
+        job.subject.id,
+        job.subject.name,
         job.state.open,
         job.tracked,
         job.started,

@@ -15,7 +15,8 @@ from sg_unblocker.state.codec import FORMAT_VERSION, Unusable, check_version, fa
 APPLICATION_ID = int.from_bytes(b"SGUB")
 BUSY_SECONDS = 10.0
 
-SCHEMA = """
+# What takes a file from each format version to the next. A blank file has version 0.
+FROM_VERSION_0 = """
 CREATE TABLE store (id TEXT NOT NULL);
 CREATE TABLE jobs (
     id TEXT PRIMARY KEY, account TEXT NOT NULL, region TEXT NOT NULL,
@@ -43,6 +44,18 @@ CREATE INDEX seen_until ON seen (until);
 CREATE TABLE leases (target TEXT PRIMARY KEY, owner TEXT NOT NULL, until REAL NOT NULL)
     WITHOUT ROWID
 """
+FROM_VERSION_1 = """
+CREATE TABLE flags (
+    kind TEXT, name TEXT, value TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (kind, name)
+) WITHOUT ROWID;
+CREATE INDEX links_job ON links (job_id);
+CREATE INDEX journals_entry ON journals (entry_id);
+INSERT OR IGNORE INTO links
+    SELECT 'created:' || json_extract(body, '$.result'), job_id
+    FROM entries JOIN journals ON entry_id = id
+    WHERE json_valid(body) AND json_extract(body, '$.step.action') = 'create-group'
+"""
+MIGRATIONS = (FROM_VERSION_0, FROM_VERSION_1)
 
 _NOT_OURS = "it is not a store of sg-unblocker; name another file in state.sqlite"
 _ADVICE = {
@@ -63,15 +76,15 @@ class SqliteFile:
     """Threads take turns on one connection; processes rely on SQLite's own locks."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path.absolute()
+        self.path = path.absolute()
         self._lock = threading.Lock()
         with self.translated():
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Never open a file that exists: closing it would drop this process's locks on it.
             with suppress(FileExistsError):
-                self._path.touch(mode=0o600, exist_ok=False)
+                self.path.touch(mode=0o600, exist_ok=False)
             self._db = sqlite3.connect(
-                self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         try:
             self.id = self._prepare()
@@ -85,7 +98,7 @@ class SqliteFile:
             yield
         except (sqlite3.Error, OSError, UnicodeError, Unusable) as error:
             cause = filter(None, (str(error), _ADVICE.get(_primary_code(error))))
-            raise failure(str(self._path), "; ".join(cause)) from error
+            raise failure(str(self.path), "; ".join(cause)) from error
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -97,7 +110,7 @@ class SqliteFile:
         """One transaction, which is on the disk when the block ends."""
         with self.reading() as db, db:
             # SQLite would go on writing to a deleted file, and the journal would die with us.
-            if not os.path.samestat(self._opened, self._path.stat()):
+            if not os.path.samestat(self._opened, self.path.stat()):
                 raise Unusable("the file was replaced while it was open")
             db.execute("BEGIN IMMEDIATE")
             yield db
@@ -108,30 +121,30 @@ class SqliteFile:
 
     def _prepare(self) -> str:
         with self.reading() as db:
-            self._opened = self._path.stat()
+            self._opened = self.path.stat()
             db.execute("PRAGMA synchronous = FULL")
-            blank = self._check_format()
-        if blank:
-            self._create()
+            version = self._version()
+        if version < FORMAT_VERSION:
+            self._migrate()
         with self.reading() as db:
             if not (row := db.execute("SELECT id FROM store").fetchone()):
                 raise Unusable("it has lost its id; put back a backup of it")
             return str(row[0])
 
-    def _check_format(self) -> bool:
-        """True if the file is blank. Only reads, so that a stranger's file stays as it is."""
+    def _version(self) -> int:
+        """0 if the file is blank. Only reads, so that a stranger's file stays as it is."""
         application, version, tables = self._db.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if not (application or version or tables):
-            return True
+            return 0
         if application != APPLICATION_ID:
             raise Unusable(_NOT_OURS)
         check_version(version)
-        return False
+        return int(version)
 
-    def _create(self) -> None:
+    def _migrate(self) -> None:
         with self.reading() as db:
             # When two processes switch at once, SQLite fails one of them without waiting.
             Retrying(
@@ -140,10 +153,12 @@ class SqliteFile:
                 stop=stop_after_delay(BUSY_SECONDS),
                 reraise=True,
             )(db.execute, "PRAGMA journal_mode = WAL").fetchall()
+        # One transaction, so a migration that is interrupted leaves the file as it was.
         with self.writing() as db:
-            if self._check_format():
-                for statement in SCHEMA.split(";"):
-                    db.execute(statement)
+            version = self._version()
+            for statement in ";".join(MIGRATIONS[version:]).split(";"):
+                db.execute(statement)
+            if not version:
                 db.execute("INSERT INTO store VALUES (?)", (secrets.token_hex(6),))
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -1,16 +1,32 @@
 """What both stores provide. Every method is thread-safe and raises StoreError."""
 
-from collections.abc import Iterable, Mapping
-from typing import Protocol
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple, Protocol
 
-from sg_unblocker.model.job import Attempt, Entry, Job
+from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.request import Attempt
+
+
+class Flag(NamedTuple):
+    value: str
+    at: float
+
+
+def created_link(group_id: str) -> str:
+    """The link by which a mirror, a placeholder or a restored group finds the job that made it."""
+    return f"created:{group_id}"
 
 
 class Store(Protocol):
     @property
     def id(self) -> str:
         """Made when the store is, and named in the marks on its jobs' groups."""
+
+    @property
+    def name(self) -> str:
+        """For people: which file or table this is."""
 
     def save(self, *jobs: Job) -> None:
         """Adds or replaces jobs."""
@@ -30,9 +46,17 @@ class Store(Protocol):
         group: str | None = None,
         resource: str | None = None,
         since: float = 0,
+        accounts: Collection[str] = (),
+        regions: Collection[str] = (),
         limit: int | None = None,
     ) -> list[Job]:
         """Newest first: by a group's id or name, by a linked resource, by last update."""
+
+    def related(self, group_ids: Iterable[str], resources: Iterable[str]) -> list[Job]:
+        """The jobs on any of the groups, and those that are linked to any of the resources."""
+
+    def forget(self, before: float, states: Collection[JobState]) -> int:
+        """Deletes the untracked jobs in these states that were last updated before a moment."""
 
     def link(self, affected: Mapping[str, Iterable[str]]) -> None:
         """Records the resources that each job affects, by the job's id."""
@@ -56,15 +80,26 @@ class Store(Protocol):
         """Oldest first. They are kept for at least a day."""
 
     def first_time(self, key: str, now: float, remember_for: float) -> bool:
-        """True for exactly one caller, until the time is up."""
+        """True for exactly one caller, until the time is up.
 
-    def acquire(self, target: Target, owner: str, now: float, ttl: float) -> bool:
-        """Takes the target's lease if it is free or has expired."""
+        Here and for a lease, an end that is too far ahead was set by a wrong clock, and is past.
+        """
 
-    def renew(self, target: Target, owner: str, now: float, ttl: float) -> bool:
+    def set_flag(self, kind: str, name: str, value: str, now: float) -> None:
+        """Leaves word for other processes, such as a pause."""
+
+    def clear_flag(self, kind: str, name: str) -> None: ...
+
+    def flags(self, kind: str) -> dict[str, Flag]:
+        """By name."""
+
+    def acquire(self, lease: str, owner: str, now: float, ttl: float) -> bool:
+        """Takes a lease if it is free or has expired."""
+
+    def renew(self, lease: str, owner: str, now: float, ttl: float) -> bool:
         """Extends the lease, unless another owner has taken it since `acquire`."""
 
-    def release(self, target: Target, owner: str) -> None:
+    def release(self, lease: str, owner: str) -> None:
         """Frees the lease, if this owner has it."""
 
     def close(self) -> None: ...

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Config
-from sg_unblocker.engine.inspect import inspect
+from sg_unblocker.engine.inspect import Inspection, inspect
 from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.model.holder import FailedScan
 from sg_unblocker.model.index import index
-from sg_unblocker.model.job import Request
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.plan_check import Effect, Involved, PlanFinding
+from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.planning import planner
 from sg_unblocker.planning.intent import Intent, Terms
+from sg_unblocker.planning.planner import Planner
 from sg_unblocker.tfplan import duplicates, mirrors
 from sg_unblocker.tfplan.change import GROUP, Change, group_ids, text
 from sg_unblocker.tfplan.group_lists import bad_group_lists
@@ -56,7 +56,7 @@ def check(
         *duplicates.duplicate_rules(changes, owners),
         *bad_group_lists(changes),
         *_from_aws(aws, lookups, changes, owners, config, account),
-        *_about_mirrors(aws, changes, owners, account),
+        *_about_mirrors(aws, changes, owners, config, account),
     ]
     effects = list(Effect)
     return sorted(findings, key=lambda f: (effects.index(f.effect), f.address, f.check))
@@ -98,7 +98,8 @@ def _from_aws(
         here = by_place[place]
         try:
             target = Target(place[0] or aws.account, place[1])
-            snapshot = inspect(aws, target, {lookup.group_id for lookup in here})
+            wanted = Inspection(group_ids={lookup.group_id for lookup in here})
+            snapshot = inspect(aws, config.policy, target, wanted)
         except UsageError:
             raise
         except UnblockerError as error:
@@ -112,7 +113,7 @@ def _from_aws(
 
 
 def _about_mirrors(
-    aws: Aws, changes: Sequence[Change], owners: Owners, account: str | None
+    aws: Aws, changes: Sequence[Change], owners: Owners, config: Config, account: str | None
 ) -> list[PlanFinding]:
     lookups = (
         _located(change, group_id, owners)
@@ -127,11 +128,12 @@ def _about_mirrors(
         rules = []
         try:
             target = Target(place[0] or aws.account, place[1] or aws.region)
-            rules = mirrors.rules_naming_mirrors(inspect(aws, target, (), latent=False), ids)
+            listing = inspect(aws, config.policy, target, Inspection(group_ids=(), sources=()))
+            rules = mirrors.rules_naming_mirrors(listing, ids)
             if not rules:
                 return []
             ends = {id for rule in rules for id in (rule.group_id, rule.peer)}
-            snapshot = inspect(aws, target, ends, latent=False)
+            snapshot = inspect(aws, config.policy, target, Inspection(group_ids=ends, sources=()))
         except UnblockerError as error:
             problem = f"AWS could not be asked whether the plan cuts a mirror's traffic: {error}."
             unknown = _unknown(here[0], problem, _USE_CREDENTIALS)
@@ -164,7 +166,7 @@ def _judged(
     snapshot: Snapshot, lookups: Sequence[Lookup], owners: Owners, config: Config
 ) -> Iterator[PlanFinding]:
     doomed = dict.fromkeys(each.group_id for each in lookups if each.change.type == GROUP)
-    plan = planner.plan(snapshot, [Intent(Request(each)) for each in doomed], Terms(config))
+    plan = Planner(snapshot, Terms(config)).plan([Intent(Request(each)) for each in doomed])
     verdicts = {verdict.group.id: verdict for verdict in plan.groups}
     attaching = Counter(_attached_to(e.change) for e in lookups if e.change.type in ATTACHMENTS)
     for lookup in lookups:

@@ -155,7 +155,7 @@ def _associations(verdict: GroupPlan, group: Change, owners: Owners) -> Iterator
 
 
 def _latent(latent: Latent, group: Change, owners: Owners) -> Iterator[_Hold]:
-    words = set(re.findall(r"[\w.-]+", latent.id)) | {latent.id}
+    words = set(re.findall(r"[\w.-]+", latent.label)) | {latent.label}
     for owner in owners.naming(group.id):
         known_as = {text(owner.before, key) for key in ("id", "name", "function_name")}
         if words & known_as and order.release(owner, group) is not Release.NEVER:

@@ -1,1 +1,1 @@
-"""Turns tags, failed deletes and unused placeholders into proposals for the engine."""
+"""Turns tags, failed deletes and unused placeholders into requests. None of them changes a job."""

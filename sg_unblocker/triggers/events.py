@@ -1,12 +1,12 @@
-"""Reads a CloudTrail record, from LookupEvents or from EventBridge, into a failed attempt."""
+"""Reads a CloudTrail record, from LookupEvents or from EventBridge."""
 
 import re
 
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from sg_unblocker.aws.session import USER_AGENT
-from sg_unblocker.model.job import Attempt
 from sg_unblocker.model.network import GROUP_ID, Target
+from sg_unblocker.model.request import Attempt
 
 # Only a caller who is allowed to delete the group can get these. Dry runs and denials do not count.
 IN_USE_CODES = ("Client.DependencyViolation", "Client.InvalidGroup.InUse")
@@ -21,7 +21,22 @@ CALLERS = {
 MAX_SHOWN = 80
 
 
-class _Record(BaseModel):
+class _Caller(BaseModel):
+    service: str | None = Field(None, validation_alias=AliasPath("userIdentity", "invokedBy"))
+    arn: str | None = Field(None, validation_alias=AliasPath("userIdentity", "arn"))
+
+
+class _Tag(BaseModel):
+    key: str
+
+
+class _Tagging(_Caller):
+    name: str = Field(alias="eventName")
+    code: str | None = Field(None, alias="errorCode")
+    tags: list[_Tag] = Field(validation_alias=AliasPath("requestParameters", "tagSet", "items"))
+
+
+class _Record(_Caller):
     id: str = Field(alias="eventID", min_length=1, max_length=128)
     time: AwareDatetime = Field(alias="eventTime")
     source: str = Field(alias="eventSource")
@@ -32,8 +47,6 @@ class _Record(BaseModel):
     message: str | None = Field(None, alias="errorMessage")
     agent: str | None = Field(None, alias="userAgent")
     group_id: str | None = Field(None, validation_alias=AliasPath("requestParameters", "groupId"))
-    service: str | None = Field(None, validation_alias=AliasPath("userIdentity", "invokedBy"))
-    arn: str | None = Field(None, validation_alias=AliasPath("userIdentity", "arn"))
     role: str | None = Field(
         None, validation_alias=AliasPath("userIdentity", "sessionContext", "sessionIssuer", "arn")
     )
@@ -51,6 +64,16 @@ def from_record(text: str) -> Attempt | None:
         return _attempt(_Record.model_validate_json(text))
     except ValidationError:
         return None
+
+
+def tagger(text: str, key: str) -> str:
+    """Who made the call, if the record is of a CreateTags that set this tag."""
+    try:
+        record = _Tagging.model_validate_json(text)
+    except ValidationError:
+        return ""
+    sets_it = record.name == "CreateTags" and any(tag.key == key for tag in record.tags)
+    return (record.arn or record.service or "") if sets_it and not record.code else ""
 
 
 def from_envelope(text: str) -> Attempt | None:
@@ -78,7 +101,7 @@ def _attempt(record: _Record) -> Attempt | None:
     return Attempt(
         event_id=record.id,
         target=Target(record.account, record.region),
-        group_id=named.pop(),
+        subject_id=named.pop(),
         at=record.time.timestamp(),
         principal=record.role or record.arn or record.service or "an unknown principal",
         # Quoted, so that no caller's own text can pass for one of the names above.

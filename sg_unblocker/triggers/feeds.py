@@ -8,16 +8,15 @@ from sg_unblocker.aws.errors import translated
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.engine.context import Engine
-from sg_unblocker.model.job import Attempt
+from sg_unblocker.model.clock import CLOCK_SKEW
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.request import Attempt
 from sg_unblocker.triggers import events
 
 TRAIL_ACTIONS = ("cloudtrail:LookupEvents",)
 QUEUE_ACTIONS = ("sqs:DeleteMessage", "sqs:ReceiveMessage")
 
 LONG_POLL = 20
-# A record from further in the future than clocks can differ would count long after it came.
-CLOCK_SKEW = 300.0
 
 
 def read_trail(aws: Aws, target: Target, since: float) -> list[Attempt]:
@@ -29,6 +28,14 @@ def read_trail(aws: Aws, target: Target, since: float) -> list[Attempt]:
         StartTime=datetime.fromtimestamp(since, UTC),
     )
     return [a for a in map(events.from_record, records) if a and _counts(aws, a, [target])]
+
+
+def tagger(aws: Aws, target: Target, group_id: str, key: str) -> str:
+    """Who last set a tag on a group, if that is among its newest records."""
+    by_group = [{"AttributeKey": "ResourceName", "AttributeValue": group_id}]
+    page = Reader(aws, target).get("cloudtrail", "LookupEvents", LookupAttributes=by_group)
+    found = (events.tagger(it.get("CloudTrailEvent", ""), key) for it in page.get("Events", ()))
+    return next(filter(None, found), "")
 
 
 def poll_trail(engine: Engine, target: Target) -> None:
@@ -69,6 +76,7 @@ def read_queue(
 
 
 def _counts(aws: Aws, attempt: Attempt, targets: Container[Target]) -> bool:
+    # A record from further in the future than clocks can differ would count long after it came.
     return attempt.target in targets and attempt.at <= aws.clock.now() + CLOCK_SKEW
 
 

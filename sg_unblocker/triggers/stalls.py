@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sg_unblocker.config.schema import StallTrigger
+from sg_unblocker.model.clock import CLOCK_SKEW
 from sg_unblocker.model.index import index
-from sg_unblocker.model.job import Attempt, Mode, Request, Trigger
+from sg_unblocker.model.request import Attempt, Mode, Request, Trigger
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,14 @@ def oldest_that_counts(trigger: StallTrigger, now: float) -> float:
 
 def find_stalls(attempts: Iterable[Attempt], trigger: StallTrigger, now: float) -> list[Stall]:
     """The attempts are distinct events, as the store keeps them."""
-    in_order = sorted(attempts, key=lambda attempt: attempt.at)
+    # One that was stored while the clock was ahead would otherwise count until that time.
+    past = (attempt for attempt in attempts if attempt.at <= now + CLOCK_SKEW)
+    in_order = sorted(past, key=lambda attempt: attempt.at)
     stalls = []
-    for of_group in index(in_order, lambda attempt: [attempt.group_id]).values():
+    for of_group in index(in_order, lambda attempt: [attempt.subject_id]).values():
         # Attempts that give no consent never add to those that do. They are only reported.
-        consenting = [attempt for attempt in of_group if not _veto(attempt, trigger)]
-        others = [attempt for attempt in of_group if _veto(attempt, trigger)]
+        consenting = [attempt for attempt in of_group if not _unlisted_in(attempt, trigger)]
+        others = [attempt for attempt in of_group if _unlisted_in(attempt, trigger)]
         if stall := _stall(consenting, trigger, now) or _stall(others, trigger, now):
             stalls.append(stall)
     return stalls
@@ -45,19 +48,19 @@ def _stall(attempts: Sequence[Attempt], trigger: StallTrigger, now: float) -> St
         return None
     newest = streak[0]
     request = Request(
-        newest.group_id,
+        newest.subject_id,
         Trigger.STALL,
         asked_by=f"{newest.principal} ({newest.caller})",
         mode=Mode.KEEP if trigger.live == "keep" else Mode.CUT,
         touch_live=trigger.live != "report",
-        veto=_veto(newest, trigger),
+        unlisted_in=_unlisted_in(newest, trigger),
     )
     return Stall(request, streak[-1].at + trigger.stalled_for)
 
 
-def _veto(attempt: Attempt, trigger: StallTrigger) -> str:
+def _unlisted_in(attempt: Attempt, trigger: StallTrigger) -> str:
     if attempt.caller not in trigger.callers:
-        return "its failed deletes are no consent, since it is not in triggers.stalled.callers"
+        return "triggers.stalled.callers"
     if not trigger.allows(attempt.principal):
-        return "its failed deletes are no consent, since it is not in triggers.stalled.principals"
+        return "triggers.stalled.principals"
     return ""

@@ -7,7 +7,7 @@ import pytest
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.schema import Targets
-from sg_unblocker.engine.estate import find_estate
+from sg_unblocker.engine.targets import find_targets
 from sg_unblocker.sandbox import ACCOUNT, REGION, calls, identity
 from tests.support import DELETE
 
@@ -39,7 +39,7 @@ class Organization:
         return [self.ids.get(word, word) for word in words.split()]
 
     def estate(self, **targets):
-        return find_estate(Aws(), Targets(**{k: self.named(v) for k, v in targets.items()}))
+        return find_targets(Aws(), Targets(**{k: self.named(v) for k, v in targets.items()}))
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def forwarded(envelope):
 @pytest.mark.parametrize("code", IN_USE_CODES)
 def test_a_delete_that_failed_as_in_use_is_forwarded_and_understood(code):
     assert forwarded(event(errorCode=code))
-    assert from_envelope(json.dumps(event(errorCode=code))).group_id == GROUP
+    assert from_envelope(json.dumps(event(errorCode=code))).subject_id == GROUP
 
 
 @pytest.mark.parametrize(

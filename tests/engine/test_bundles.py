@@ -2,7 +2,7 @@
 
 import pytest
 
-from sg_unblocker.engine.bundles import MAX_RULES
+from sg_unblocker.engine.execute import MAX_STEPS_IN_A_CALL as MAX_RULES
 from tests.proofs.world import by_name, watch
 from tests.support import actions, after, placeholders, revoke
 

@@ -47,7 +47,7 @@ def test_is_found_past_the_first_page(aws, net, look, web, other, source):
     (latent,) = found(look, web)
 
     assert (latent.source, latent.group_id) == (source, web)
-    assert name in latent.id
+    assert name in latent.label
     used = {iam_action(call.service, call.action) for call in aws.calls if call.service != "sts"}
     assert used <= set(read_actions())
 
@@ -87,7 +87,7 @@ def test_only_template_versions_that_can_launch_count(net, look, web, other):
     net.launch_template("old", other, web, other)
     default = net.launch_template("default", web, other)
     latest = net.launch_template("latest", other, web)
-    assert {latent.id for latent in found(look, web)} == {
+    assert {latent.label for latent in found(look, web)} == {
         f"{default} (default) version 1",
         f"{latest} (latest) version 2",
     }
@@ -102,7 +102,7 @@ def test_a_version_that_an_auto_scaling_group_pins_counts(net, look, web, other,
 
     (latent,) = found(look, web)
 
-    assert latent.id.endswith("version 2, pinned by Auto Scaling group fleet")
+    assert latent.label.endswith("version 2, pinned by auto-scaling-group fleet")
 
 
 @pytest.mark.parametrize("by", ["name", "interface"])
@@ -122,14 +122,14 @@ def test_ecs_services_are_read_in_batches_with_their_task_sets(net, look, web, o
     services.refer(net, "ecs-service", "prod/z", other, taskSets=[task_set])
     services.refer(net, "ecs-service", "prod/deleted", web, status="INACTIVE")
 
-    assert [latent.id for latent in found(look, web)] == ["prod/z"]
+    assert [latent.label for latent in found(look, web)] == ["prod/z"]
 
 
 def test_a_batch_environment_of_managed_instances_counts(net, look, web):
     template = {"instanceLaunchTemplate": {"networkConfiguration": {"securityGroups": [web]}}}
     resources = {"managedInstancesProvider": template}
     services.refer(net, "batch-environment", "jobs", [], computeResources=resources)
-    assert [latent.id for latent in found(look, web)] == ["jobs"]
+    assert [latent.label for latent in found(look, web)] == ["jobs"]
 
 
 @pytest.mark.parametrize("api", ["ecs:runTask", "sagemaker:createProcessingJob"])
@@ -138,7 +138,7 @@ def test_a_schedule_that_calls_the_api_directly_counts(aws, net, look, web, api)
     services.refer(net, "schedule", "direct", [], Target=direct)
     services.refer(net, "schedule", "ping", [], Target={"Arn": "arn:aws:sqs:us-east-1:1:ping"})
 
-    assert [latent.id for latent in found(look, web)] == ["default/direct"]
+    assert [latent.label for latent in found(look, web)] == ["default/direct"]
     assert [call["Name"] for call in aws.calls if call.action == "GetSchedule"] == ["direct"]
 
 
@@ -158,7 +158,7 @@ def test_a_group_that_vanishes_meanwhile_hides_no_peer(aws, net, look, web):
     aws.before_call(delete_one)
 
     (latent,) = found(look, web, *doomed)
-    assert far in latent.id
+    assert far in latent.label
 
 
 def test_peers_are_asked_for_only_of_our_own_groups(aws, net, look, web):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sg_unblocker.model.job import Attempt
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.request import Attempt
 from sg_unblocker.sandbox import ACCOUNT, REGION
 from sg_unblocker.triggers.events import from_envelope, from_record
 from tests.support import TERRAFORM
@@ -38,7 +38,7 @@ def test_a_failed_delete_names_its_group_its_role_and_its_tool():
     ids=str,
 )
 def test_the_group_is_found_in_the_request_or_else_in_the_message(changes):
-    assert parsed(**changes).group_id == GROUP
+    assert parsed(**changes).subject_id == GROUP
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What launches instances, and rules in other VPCs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import jmespath
@@ -9,8 +9,8 @@ from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import unless_gone
-from sg_unblocker.holders.latent.source import Reference, Search, Source
-from sg_unblocker.model.holder import PEERED_VPC
+from sg_unblocker.holders.latent.source import Naming, Search, Source
+from sg_unblocker.model.holder import PEERED_VPC, Reference
 
 GROUPS_PER_CALL = 200
 
@@ -31,9 +31,10 @@ def _versions(reader: Reader, **params: object) -> list[Json]:
     return reader.every("ec2", operation, VERSIONS, IncludeManagedResources=True, **params)
 
 
-def _reference(version: Json, suffix: str = "") -> Reference:
-    name = f"{version['id']} ({version['name']}) version {version['number']}{suffix}"
-    return name, version["groups"] or ()
+def _reference(version: Json, fleets: Iterable[str] = ()) -> Naming:
+    pinned_by = tuple(Reference("auto-scaling-group", fleet) for fleet in dict.fromkeys(fleets))
+    groups, number = version["groups"] or (), str(version["number"])
+    return Naming(version["id"], groups, number, version["name"], pinned_by)
 
 
 def _pins(reader: Reader) -> dict[tuple[str, str, str], list[str]]:
@@ -51,7 +52,7 @@ def _pins(reader: Reader) -> dict[tuple[str, str, str], list[str]]:
     return pins
 
 
-def _launch_templates(search: Search) -> Iterator[Reference]:
+def _launch_templates(search: Search) -> Iterator[Naming]:
     reader = search.reader
     with ThreadPoolExecutor(1) as pool:
         pins = pool.submit(_pins, reader)
@@ -61,19 +62,21 @@ def _launch_templates(search: Search) -> Iterator[Reference]:
     seen = {(version[key], str(version["number"])) for version in current for key in ("id", "name")}
     older = {pin: fleets for pin, fleets in pins.result().items() if pin[1:] not in seen}
 
-    def pinned(pin: tuple[str, str, str]) -> list[Reference]:
+    def pinned(pin: tuple[str, str, str]) -> list[Naming]:
         by, template, number = pin
         found = unless_gone(lambda: _versions(reader, Versions=[number], **{by: template})) or []
-        fleets = ", ".join(dict.fromkeys(older[pin]))
-        return [_reference(one, f", pinned by Auto Scaling group {fleets}") for one in found]
+        return [_reference(one, older[pin]) for one in found]
 
     for references in in_parallel(pinned, older):
         yield from references
 
 
-def _launch_configurations(search: Search) -> list[Reference]:
+def _launch_configurations(search: Search) -> list[Naming]:
     path = "LaunchConfigurations[?SecurityGroups].[LaunchConfigurationName, SecurityGroups]"
-    return search.reader.every("autoscaling", "DescribeLaunchConfigurations", path)
+    return [
+        Naming(*it)
+        for it in search.reader.every("autoscaling", "DescribeLaunchConfigurations", path)
+    ]
 
 
 def _references_to(reader: Reader, group_ids: Sequence[str]) -> list[Json]:
@@ -88,14 +91,15 @@ def _references_to(reader: Reader, group_ids: Sequence[str]) -> list[Json]:
     return list(answer.get("SecurityGroupReferenceSet", ()))
 
 
-def _peered_vpcs(search: Search) -> Iterator[Reference]:
+def _peered_vpcs(search: Search) -> Iterator[Naming]:
     reader = search.reader
     # Only a group's owner may ask.
     own = (group.id for group in search.groups if group.owner == reader.target.account)
     for items in in_parallel(lambda ids: _references_to(reader, ids), chunks(own, GROUPS_PER_CALL)):
         for item in items:
             link = item.get("VpcPeeringConnectionId") or item.get("TransitGatewayId")
-            yield f"{item.get('ReferencingVpcId', 'a VPC')} (through {link})", [item["GroupId"]]
+            vpc_id = item.get("ReferencingVpcId", "a VPC")
+            yield Naming(vpc_id, [item["GroupId"]], name=f"through {link}")
 
 
 LAUNCH_TEMPLATES = Source(

@@ -8,22 +8,22 @@ import jmespath
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.reader import Json
 from sg_unblocker.holders.calls import paged, unless_gone
-from sg_unblocker.holders.latent.source import Reference, Search, Source
+from sg_unblocker.holders.latent.source import Naming, Search, Source
 from sg_unblocker.model.network import GROUP_ID
 
 DEFAULT_BUS = "default"
 TASK_GROUPS = "EcsParameters.NetworkConfiguration.awsvpcConfiguration.SecurityGroups"
 
 
-def _targets(search: Search) -> Iterator[Reference]:
+def _targets(search: Search) -> Iterator[Naming]:
     reader = search.reader
 
     def listed(operation: str, path: str, **params: str) -> list[Json]:
         return unless_gone(lambda: reader.every("events", operation, path, **params)) or []
 
-    def targets(bus: str, rule: str) -> list[Reference]:
+    def targets(bus: str, rule: str) -> list[Naming]:
         return [
-            (f"{bus}/{rule}/{target['Id']}", jmespath.search(TASK_GROUPS, target) or ())
+            Naming(f"{bus}/{rule}/{target['Id']}", jmespath.search(TASK_GROUPS, target) or ())
             for target in listed("ListTargetsByRule", "Targets", Rule=rule, EventBusName=bus)
         ]
 
@@ -40,16 +40,16 @@ def _targets(search: Search) -> Iterator[Reference]:
         yield from references
 
 
-def _schedules(search: Search) -> list[Reference]:
+def _schedules(search: Search) -> list[Naming]:
     reader = search.reader
 
-    def reference(summary: Json) -> Reference:
+    def reference(summary: Json) -> Naming:
         params = {"Name": summary["Name"], "GroupName": summary["GroupName"]}
         schedule = unless_gone(lambda: reader.get("scheduler", "GetSchedule", **params)) or {}
         target = schedule.get("Target", {})
         # A universal target carries the parameters of its call as JSON text.
         groups = jmespath.search(TASK_GROUPS, target) or GROUP_ID.findall(target.get("Input", ""))
-        return f"{summary['GroupName']}/{summary['Name']}", groups
+        return Naming(f"{summary['GroupName']}/{summary['Name']}", groups)
 
     summaries = reader.every("scheduler", "ListSchedules", "Schedules")
     return in_parallel(reference, filter(_may_name_groups, summaries))

@@ -7,7 +7,7 @@ from sg_unblocker.aws.errors import AwsError, ServiceMissing
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.holders.latent import ec2, schedules, workloads
 from sg_unblocker.holders.latent.source import Search, Source
-from sg_unblocker.model.holder import FailedScan, Latent
+from sg_unblocker.model.holder import FailedScan, Latent, Reference
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni, Group
 
@@ -27,7 +27,10 @@ SOURCES = (
 
 
 def find_latent(
-    reader: Reader, groups: Sequence[Group], enis: Callable[[], Sequence[Eni]]
+    reader: Reader,
+    groups: Sequence[Group],
+    enis: Callable[[], Sequence[Eni]],
+    sources: Sequence[Source] = SOURCES,
 ) -> tuple[list[Latent], list[str], list[FailedScan]]:
     """The references, the sources that were read in full, and those that could not be.
 
@@ -40,10 +43,11 @@ def find_latent(
     def scan(source: Source) -> tuple[list[Latent], AwsError | None]:
         found = []
         try:
-            for resource, names in source.references(search):
+            for naming in source.references(search):
+                resource = Reference(source.name, naming.id, naming.version, naming.name)
                 found += [
-                    Latent(source.name, resource, group.id, source.breaks, source.way_out)
-                    for name in names
+                    Latent(resource, group.id, source.breaks, source.way_out, naming.pinned_by)
+                    for name in naming.groups
                     for group in known_as.get(name, ())
                 ]
         except AwsError as error:
@@ -52,8 +56,8 @@ def find_latent(
 
     latent: list[Latent] = []
     checked, failed = [], []
-    results = in_parallel(scan, SOURCES, len(SOURCES))
-    for source, (found, error) in zip(SOURCES, results, strict=True):
+    results = in_parallel(scan, sources, len(sources))
+    for source, (found, error) in zip(sources, results, strict=True):
         latent += dict.fromkeys(found)
         if error is None:
             checked.append(source.name)

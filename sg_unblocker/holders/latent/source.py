@@ -2,12 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sg_unblocker.aws.reader import Reader
+from sg_unblocker.model.holder import Reference
 from sg_unblocker.model.network import Eni, Group
 
-# A resource, and the ids or names of the groups that it names.
-Reference = tuple[str, Iterable[str]]
+
+class Naming(NamedTuple):
+    """A resource that names some groups."""
+
+    id: str
+    groups: Iterable[str]  # Ids or names.
+    version: str = ""
+    name: str = ""
+    pinned_by: tuple[Reference, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,7 @@ class Source:
     name: str
     covers: str  # For people: what is read.
     # May name any groups. What it yields before it fails is kept.
-    references: Callable[[Search], Iterable[Reference]]
+    references: Callable[[Search], Iterable[Naming]]
     breaks: str
     way_out: str
     actions: tuple[str, ...]

@@ -7,7 +7,7 @@ import jmespath
 from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.aws.reader import Json
 from sg_unblocker.holders.calls import unless_gone
-from sg_unblocker.holders.latent.source import Reference, Search, Source
+from sg_unblocker.holders.latent.source import Naming, Search, Source
 from sg_unblocker.holders.services import functions
 
 SERVICES_PER_CALL = 10
@@ -18,14 +18,15 @@ SERVICE_GROUPS = (
 )
 
 
-def _idle_functions(search: Search) -> Iterator[Reference]:
+def _idle_functions(search: Search) -> Iterator[Naming]:
     listed = functions.versions(search.reader)
     for version, enis in functions.served(listed, search.enis()):
         if not enis:
-            yield functions.label(version), version["vpc"]["SecurityGroupIds"]
+            number = "" if version["version"] == functions.LATEST else version["version"]
+            yield Naming(version["name"], version["vpc"]["SecurityGroupIds"], number)
 
 
-def _ecs_services(search: Search) -> Iterator[Reference]:
+def _ecs_services(search: Search) -> Iterator[Naming]:
     """Also those with tasks: a task's ENI does not always say which service it is for."""
     reader = search.reader
 
@@ -40,7 +41,7 @@ def _ecs_services(search: Search) -> Iterator[Reference]:
         )
         return [(cluster, some) for some in chunks(arns, SERVICES_PER_CALL)]
 
-    def describe(cluster: str, arns: Sequence[str]) -> list[Reference]:
+    def describe(cluster: str, arns: Sequence[str]) -> list[Naming]:
         answer = (
             unless_gone(
                 lambda: reader.get("ecs", "DescribeServices", cluster=cluster, services=list(arns))
@@ -48,7 +49,7 @@ def _ecs_services(search: Search) -> Iterator[Reference]:
             or {}
         )
         return [
-            (
+            Naming(
                 f"{cluster.rpartition('/')[2]}/{service['serviceName']}",
                 jmespath.search(SERVICE_GROUPS, service),
             )
@@ -62,37 +63,40 @@ def _ecs_services(search: Search) -> Iterator[Reference]:
         yield from references
 
 
-def _codebuild_projects(search: Search) -> Iterator[Reference]:
+def _codebuild_projects(search: Search) -> Iterator[Naming]:
     reader = search.reader
     for names in chunks(reader.every("codebuild", "ListProjects", "projects"), PROJECTS_PER_CALL):
         answer = reader.get("codebuild", "BatchGetProjects", names=list(names))
         for project in answer.get("projects", ()):
-            yield project["name"], project.get("vpcConfig", {}).get("securityGroupIds", ())
+            yield Naming(project["name"], project.get("vpcConfig", {}).get("securityGroupIds", ()))
 
 
-def _glue_connections(search: Search) -> list[Reference]:
+def _glue_connections(search: Search) -> list[Naming]:
     groups = "PhysicalConnectionRequirements.SecurityGroupIdList"
     path = f"ConnectionList[?{groups}].[Name, {groups}]"
-    return search.reader.every("glue", "GetConnections", path, HidePassword=True)
+    return [
+        Naming(*it) for it in search.reader.every("glue", "GetConnections", path, HidePassword=True)
+    ]
 
 
-def _batch_environments(search: Search) -> list[Reference]:
+def _batch_environments(search: Search) -> list[Naming]:
     managed = "managedInstancesProvider.instanceLaunchTemplate.networkConfiguration.securityGroups"
     groups = f"[computeResources.securityGroupIds, computeResources.{managed}][]"
     path = f"computeEnvironments[?status != 'DELETED'].[computeEnvironmentName, {groups}]"
-    return search.reader.every("batch", "DescribeComputeEnvironments", path)
+    return [Naming(*it) for it in search.reader.every("batch", "DescribeComputeEnvironments", path)]
 
 
-def _eks_clusters(search: Search) -> list[Reference]:
+def _eks_clusters(search: Search) -> list[Naming]:
     reader = search.reader
 
-    def reference(name: str) -> Reference:
+    def reference(name: str) -> Naming:
         answer = unless_gone(lambda: reader.get("eks", "DescribeCluster", name=name)) or {}
         cluster: Json = answer.get("cluster", {})
         config = (
             {} if cluster.get("status") == "DELETING" else cluster.get("resourcesVpcConfig", {})
         )
-        return name, [*config.get("securityGroupIds", ()), config.get("clusterSecurityGroupId", "")]
+        groups = [*config.get("securityGroupIds", ()), config.get("clusterSecurityGroupId", "")]
+        return Naming(name, groups)
 
     return in_parallel(reference, reader.every("eks", "ListClusters", "clusters"))
 

@@ -12,12 +12,11 @@ from sg_unblocker.holders import strays
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
 from sg_unblocker.holders.kind import Kind
 from sg_unblocker.holders.services import event_sources
-from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.holder import DRAIN_TIME, Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni
 
 LATEST = "$LATEST"
-DRAIN = 20 * 60
 
 # Before ENIs were shared they were of the ordinary type, and some of those are still around.
 OLD_STYLE = re.compile(r"AWS Lambda VPC ENI(: |-.+-)[0-9a-f-]{36}")
@@ -79,8 +78,9 @@ def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> It
 def _abandoned(eni: Eni) -> Holder:
     if eni.detached:
         return strays.leftover(eni, "Lambda left it behind, and no function uses it")
-    reason = "no function uses it any more, and Lambda takes 20 to 45 minutes to release it"
-    return replace(strays.of_eni("lambda-eni", eni, HolderState.DRAINING, reason), drains_in=DRAIN)
+    reason = "no function lists it, and Lambda takes 20 to 45 minutes to release such an ENI"
+    holder = strays.of_eni("lambda-eni", eni, HolderState.DRAINING, reason)
+    return replace(holder, live=True, settles_in=DRAIN_TIME)
 
 
 def _function(reader: Reader, name: str, enis: tuple[str, ...]) -> Holder | None:
@@ -106,8 +106,8 @@ def _function(reader: Reader, name: str, enis: tuple[str, ...]) -> Holder | None
         tags=answer.get("Tags", {}),
         reason=reason,
         failure=config.get("LastUpdateStatusReason", "its last update failed") if failed else "",
+        rollout=Rollout.NEW_ENIS,
         settles_in=60,
-        drains_in=DRAIN,
         settings={
             "RevisionId": config.get("RevisionId"),
             "SubnetIds": vpc.get("SubnetIds", []),

@@ -1,13 +1,14 @@
 """ENIs that are edited directly: those of instances and FSx, and detached ones."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders import signatures, strays
-from sg_unblocker.holders.calls import at_least_one, busy_on
+from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
 from sg_unblocker.holders.hints import on_own_instance, ordinary
 from sg_unblocker.holders.kind import Kind, Scan
 from sg_unblocker.holders.services import dms, functions
@@ -122,11 +123,30 @@ def _of_cni(eni: Eni, node_id: str, node: Instance | None) -> Holder:
 
 
 def _read(reader: Reader, known: Holder) -> Holder | None:
-    """Reads only the ENI, so what was learnt of its instance is carried over."""
-    if eni := ec2.eni(reader, known.id):
-        live = eni.live and known.state is not HolderState.LEAVING
-        return replace(known, groups=eni.groups, live=live, tags={**eni.tags, **known.tags})
-    return None
+    """Reads the ENI and its instance's tags. What else was learnt of its owner is carried over."""
+    with ThreadPoolExecutor(1) as pool:
+        instances = pool.submit(_instances, reader, filter(None, [instance_id(known)]))
+        eni = ec2.eni(reader, known.id)
+    if eni is None:
+        return None
+    tags = {**eni.tags, **known.tags}
+    for instance in instances.result().values():
+        tags |= instance.tags
+    live = eni.live and known.state is not HolderState.LEAVING
+    return replace(known, groups=eni.groups, live=live, tags=tags)
+
+
+def instance_id(holder: Holder) -> str:
+    """The instance that a holder is an ENI of, if it is one."""
+    owner = holder.aliases[0] if holder.kind == NAME and holder.aliases else ""
+    return owner if owner.startswith("i-") else ""
+
+
+def has_termination_protection(reader: Reader, instance: str) -> bool:
+    """No listing has this, so it takes a call for each instance."""
+    ask = {"InstanceId": instance, "Attribute": "disableApiTermination"}
+    answer = unless_gone(lambda: reader.get("ec2", "DescribeInstanceAttribute", **ask))
+    return bool(answer and answer["DisableApiTermination"]["Value"])
 
 
 def _change(holder: Holder, groups: Sequence[str]) -> Call:
@@ -165,7 +185,11 @@ NETWORK_INTERFACE = Kind(
     read=_read,
     change=_change,
     busy=busy_on("IncorrectState", "IncorrectInstanceState"),
-    read_actions=("ec2:DescribeInstances", "ec2:DescribeNetworkInterfaces"),
+    read_actions=(
+        "ec2:DescribeInstanceAttribute",
+        "ec2:DescribeInstances",
+        "ec2:DescribeNetworkInterfaces",
+    ),
     write_actions=("ec2:ModifyNetworkInterfaceAttribute",),
 )
 

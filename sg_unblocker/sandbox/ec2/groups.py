@@ -175,3 +175,26 @@ def describe_references(region: Region, call: Call) -> Json:
                 reference = {"GroupId": group.id, "ReferencingVpcId": vpc_id, via: peering.id}
                 references.append(reference)
     return {"SecurityGroupReferenceSet": references}
+
+
+@handles("ec2", "DescribeStaleSecurityGroups")
+def describe_stale(region: Region, call: Call) -> Json:
+    def stale(group: Group, egress: bool) -> list[Json]:
+        def peer_exists(rule: Rule) -> bool:
+            theirs = region.world.region(rule.peer_owner or "", region.name)
+            return not rule.peering_deleted and rule.permission.peer in theirs[Group]
+
+        across = (rule for rule in _rules(region, group, egress) if rule.peering)
+        bundles = permissions.bundled(rule for rule in across if not peer_exists(rule))
+        return [{key: value for key, value in it.items() if value != []} for it in bundles]
+
+    found = [
+        {
+            "GroupId": group.id,
+            "StaleIpPermissions": stale(group, False),
+            "StaleIpPermissionsEgress": stale(group, True),
+        }
+        for group in region[Group].linked(call["VpcId"])
+        if stale(group, False) or stale(group, True)
+    ]
+    return {"StaleSecurityGroupSet": found}

@@ -177,12 +177,14 @@ def _render(region: Region, eni: Eni) -> Json:
 
 _FILTERS: Filters[Eni] = {
     **TAG_FILTERS,
+    "addresses.private-ip-address": lambda eni: eni.address,
     "attachment.attachment-id": lambda eni: eni.attachment and eni.attachment.id,
     "attachment.instance-id": lambda eni: eni.instance_id,
     "attachment.instance-owner-id": lambda eni: eni.attachment and eni.attachment.owner,
     "description": lambda eni: eni.description,
     "group-id": lambda eni: eni.groups,
     "interface-type": lambda eni: eni.type,
+    "ipv6-addresses.ipv6-address": lambda eni: eni.ipv6_address,
     "network-interface-id": lambda eni: eni.id,
     "owner-id": lambda eni: eni.owner,
     "private-ip-address": lambda eni: eni.address,

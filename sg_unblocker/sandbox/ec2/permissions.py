@@ -89,6 +89,8 @@ def _peer_details(rule: Rule) -> Json:
     details: Json = {"UserId": rule.peer_owner, "VpcId": rule.peer_vpc}
     if rule.peering and rule.peering.startswith("pcx-"):
         details |= {"VpcPeeringConnectionId": rule.peering, "PeeringStatus": "active"}
+        if rule.peering_deleted:
+            details |= {"PeeringStatus": "deleted", "UserId": None}
     return details
 
 

@@ -13,6 +13,8 @@ class Vpc(Record):
 
     cidr: str
     ipv6_cidr: str | None = None
+    owner: str | None = None
+    """Set if another account shares it with this one."""
     attributes: dict[str, bool] = field(default_factory=lambda: {"EnableDnsSupport": True})
 
 
@@ -95,6 +97,7 @@ class Rule(Record):
     peer_vpc: str | None = None
     peering: str | None = None
     """Set if the peer is a group across a peering or a transit gateway."""
+    peering_deleted: bool = False
 
     def links(self) -> Iterable[str]:
         return (self.id, self.group_id, f"peer/{self.permission.peer}")

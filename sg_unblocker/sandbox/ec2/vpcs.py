@@ -51,7 +51,7 @@ def _render_vpc(region: Region, vpc: Vpc) -> Json:
     }
     return {
         "VpcId": vpc.id,
-        "OwnerId": region.account,
+        "OwnerId": vpc.owner or region.account,
         "State": "available",
         "CidrBlock": vpc.cidr,
         "CidrBlockAssociationSet": [ipv4],

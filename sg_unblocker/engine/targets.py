@@ -19,13 +19,13 @@ ORGANIZATION_ACTIONS = (
 
 
 @dataclass(frozen=True)
-class Estate:
+class FoundTargets:
     targets: tuple[Target, ...] = ()
     enforced: frozenset[str] = frozenset()  # Accounts; the others stay in dry run.
     unreachable: Mapping[str, str] = field(default_factory=dict)  # Accounts, each with the cause.
 
 
-def find_estate(aws: Aws, wanted: Targets) -> Estate:
+def find_targets(aws: Aws, wanted: Targets) -> FoundTargets:
     """Raises if the organisation cannot be read: half an `exclude` list would widen the scope."""
     home = Reader(aws, Target(aws.account, aws.region))
     unreachable: dict[str, str] = {}
@@ -65,7 +65,7 @@ def find_estate(aws: Aws, wanted: Targets) -> Estate:
     enforced = accounts if "all" in wanted.enforce else accounts & expand(wanted.enforce)
     active = sorted(accounts - unreachable.keys())
     found = zip(active, in_parallel(regions, active, workers=16), strict=True)
-    return Estate(
+    return FoundTargets(
         tuple(Target(account, region) for account, names in found for region in sorted(set(names))),
         enforced,
         {account: why for account, why in unreachable.items() if account in accounts},

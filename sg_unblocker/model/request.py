@@ -1,0 +1,51 @@
+"""What a person or a trigger asks for."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sg_unblocker.model.holder import Holder
+from sg_unblocker.model.network import Group, Target
+
+# What a job deletes: a group, or a leftover ENI or an endpoint that blocks a subnet.
+Subject = Group | Holder
+
+
+class Mode(StrEnum):
+    CUT = "cut"
+    KEEP = "keep"
+    REPLACE = "replace"
+
+
+class Trigger(StrEnum):
+    CLI = "cli"
+    TAG = "tag"
+    STALL = "stall"
+    CLEANUP = "cleanup"  # The daemon removes a placeholder that nothing uses.
+
+
+@dataclass(frozen=True)
+class Request:
+    """Who wants something deleted, and on what terms."""
+
+    subject_id: str
+    trigger: Trigger = Trigger.CLI
+    asked_by: str = ""  # A principal's ARN, or the tag.
+    mode: Mode = Mode.CUT
+    replace_with: str = ""
+    ignore_latent: bool = False
+    allow_unchecked: bool = False
+    touch_live: bool = True  # Whether live holders may be edited.
+    unlisted_in: str = ""  # The list in the policy that leaves this caller out, if one does.
+    take_over: bool = False  # Whether to go on with a group that another store has marked.
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One DeleteSecurityGroup call that failed because the group was in use."""
+
+    event_id: str
+    target: Target
+    subject_id: str
+    at: float
+    principal: str  # The role's ARN for an assumed role.
+    caller: str  # "terraform", "pulumi", "cloudformation", or what else the record says.

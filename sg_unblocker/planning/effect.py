@@ -1,0 +1,96 @@
+"""What deleting one group would do, in the form that is approved and compared."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from sg_unblocker.model import phrases, tags
+from sg_unblocker.model.approval import Approval
+from sg_unblocker.model.holder import HolderState, Rollout
+from sg_unblocker.model.network import Rule
+from sg_unblocker.model.refusal import Refusal, Why, refusal
+from sg_unblocker.model.request import Mode
+from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.planning.intent import Intent, to_edit
+from sg_unblocker.planning.traffic import Traffic
+
+
+def effect_of(snapshot: Snapshot, intent: Intent, traffic: Traffic) -> Approval:
+    holders = snapshot.holders_of(intent.subject_id)
+    affected = traffic.by_group.get(intent.subject_id, ())
+    lost = [difference.rule for it in affected for difference in it.lost]
+    gained = [difference.rule for it in affected for difference in it.gained]
+    gained += _naming_placeholders(snapshot, intent)
+    if replacement := intent.request.replace_with:
+        for rule in rules_between_moving_holders(snapshot, intent, traffic):
+            if rule.group_id in traffic.going:
+                lost.append(rule)
+            if rule.peer == replacement or rule.group_id not in traffic.going:
+                gained.append(rule.naming(replacement))
+    going_away = (HolderState.LEAVING, HolderState.DRAINING)
+    return Approval(
+        edited=tuple(h.reference for h in to_edit(snapshot, intent.subject_id) if h.live),
+        lost=_distinct(lost),
+        gained=_distinct(gained),
+        deleted=tuple(h.reference for h in holders if h.state is HolderState.LEFTOVER),
+        may_delete=tuple(
+            eni
+            for holder in holders
+            if holder.state in going_away or holder.rollout is Rollout.NEW_ENIS
+            for eni in holder.enis
+        ),
+    )
+
+
+def rules_between_moving_holders(
+    snapshot: Snapshot, intent: Intent, traffic: Traffic
+) -> Iterator[Rule]:
+    """For --replace-with: the rules whose traffic depends on which holders have moved so far.
+
+    Holders move one at a time. Meanwhile one may be in the old group and another in the new one,
+    which neither the first state nor the last one shows.
+    """
+    replacement = intent.request.replace_with
+    live = [holder for holder in to_edit(snapshot, intent.subject_id) if holder.live]
+    carried = {group for holder in live for group in (replacement, *holder.groups)}
+    for group_id in sorted(carried & snapshot.groups.keys()):
+        for rule in snapshot.groups[group_id].rules:
+            if replacement in (rule.peer, traffic.going.get(rule.peer)):
+                yield rule
+
+
+def _naming_placeholders(snapshot: Snapshot, intent: Intent) -> Iterator[Rule]:
+    """Rules that would give a holder more on its placeholder than it has in the group."""
+    vpcs = {holder.vpc_id for holder in to_edit(snapshot, intent.subject_id)}
+    for vpc_id in sorted(vpcs):
+        yield from snapshot.rules_naming(intent.journal.created("empty", vpc_id))
+    if vpcs and intent.request.mode is Mode.KEEP:
+        originals = {rule.key for rule in snapshot.rules_naming(intent.subject_id)}
+        own = snapshot.groups[intent.subject_id].rules
+        originals |= {rule.key for rule in own}
+        for twin in snapshot.rules_naming(intent.journal.created("mirror")):
+            # Another job's mirror gets a rule and its twin in either order.
+            filling = snapshot.groups[twin.group_id].tags.get(tags.BATCH) in snapshot.open_batches
+            if not filling and twin.naming(intent.subject_id).key not in originals:
+                yield twin
+
+
+def not_approved(snapshot: Snapshot, intent: Intent, effect: Approval) -> Iterator[Refusal]:
+    if intent.approval is None:
+        return
+    if any(holder.unexplained for holder in snapshot.holders_of(intent.subject_id)):
+        # Nothing is written until that ENI has gone, and its traffic goes with it.
+        effect = replace(effect, lost=(), gained=())
+    # The ENIs that our own swap has left behind are part of that swap.
+    released = (eni for swap in intent.journal.swaps.values() for eni in swap.holder.enis)
+    approved = replace(intent.approval, may_delete=(*intent.approval.may_delete, *released))
+    if rest := effect.beyond(approved):
+        yield from (refusal(Why.HOLDER_NOT_APPROVED, holder) for holder in rest.edited)
+        for why, rules in (Why.LOSS_NOT_APPROVED, rest.lost), (Why.GAIN_NOT_APPROVED, rest.gained):
+            for rule in rules:
+                yield refusal(why, f"the rule {phrases.rule_in_group(rule, snapshot.names)}")
+        yield from (refusal(Why.DELETE_NOT_APPROVED, eni) for eni in rest.deleted)
+
+
+def _distinct(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    # Differences share their rules, and comparing those by identity first saves building keys.
+    return tuple({rule.key: rule for rule in {id(it): it for it in rules}.values()}.values())

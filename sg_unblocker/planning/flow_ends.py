@@ -1,0 +1,123 @@
+"""Who is at either end of the flows that a plan cuts.
+
+The near end is a resource that loses a rule. The far end is whoever it talked to through that
+rule, if one of the two singles the other out:
+
+- the lost rule names the far end's group or its one address, or
+- a rule of the far end's own names the near end's group, or a range that has its address.
+
+A rule to or from anywhere singles out nobody. Otherwise every new group's outbound rule would
+put its members at the far end of everything.
+"""
+
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+
+from sg_unblocker.model.index import index
+from sg_unblocker.model.network import Eni, Group, PeerKind, Rule
+from sg_unblocker.model.plan import Difference
+from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.planning.matching import (
+    CIDRS,
+    EVERYWHERE,
+    admits,
+    are_two_ends,
+    single_address,
+    spans_ports,
+    within,
+)
+from sg_unblocker.planning.traffic import Affected, End, Traffic
+
+
+def where_far_ends_are(
+    groups: Mapping[str, Group], cut: Collection[str], enis: Iterable[Eni]
+) -> tuple[set[str], set[str]]:
+    """The groups and the addresses whose ENIs must be read, before `cut` leaves these ENIs."""
+    near = [eni for eni in enis if eni.live and not set(eni.groups).isdisjoint(cut)]
+    carried = {group for eni in near for group in eni.groups}
+    rules = {r.access: r for g in carried & groups.keys() if g in cut for r in groups[g].rules}
+    vpcs, addresses = {eni.vpc_id for eni in near}, [it for eni in near for it in eni.addresses]
+    candidates = (
+        r for g in groups.values() if g.vpc_id in vpcs and g.id not in cut for r in g.rules
+    )
+    answering = {
+        rule.group_id
+        for peer, naming in index(candidates, lambda rule: [rule.peer]).items()
+        if peer not in EVERYWHERE and admits(naming[0], carried, addresses)
+        for rule in naming
+        if any(are_two_ends(rule, lost) for lost in rules.values())
+    }
+    named = {rule.peer for rule in rules.values()} & groups.keys()
+    return answering | named, set(filter(None, map(single_address, rules.values())))
+
+
+class Watchlist:
+    """Some resources, of which we ask whether a plan cuts any of their flows."""
+
+    def __init__(self, snapshot: Snapshot, ends: Iterable[End]) -> None:
+        self._groups = snapshot.groups
+        self._ends = dict.fromkeys(ends)
+        self._by_group = index(self._ends, lambda end: end.groups)
+        self._by_address = index(self._ends, lambda end: end.addresses)
+        own = (rule for rule in self._rules(self._by_group) if rule.peer not in EVERYWHERE)
+        self._rules_by_peer = index(own, lambda rule: [rule.peer])
+        self._ranges = [
+            p for p, rules in self._rules_by_peer.items() if rules[0].peer_kind in CIDRS
+        ]
+
+    def cut_by(
+        self,
+        traffic: Traffic,
+        group_id: str,
+        *,
+        named_only: bool = False,
+        skip: Container[End] = (),
+    ) -> Iterator[End]:
+        """Those that lose a flow when a group goes. `named_only` leaves out the far ends that only
+        a rule of their own singles out.
+        """
+        found = set()
+        for near in traffic.by_group.get(group_id, ()) if self._ends else ():
+            for end in near.ends if near.lost else ():
+                if end in self._ends and end not in found:
+                    found.add(end)
+                    yield end
+            for far, lost in self._candidates(near, named_only):
+                if far not in found and far not in skip and self._loses(traffic, near, far, lost):
+                    found.add(far)
+                    yield far
+
+    def _candidates(self, near: Affected, named_only: bool) -> Iterator[tuple[End, Difference]]:
+        for lost in near.lost:
+            by_group = self._by_group.get(lost.rule.peer, ())
+            by_address = self._by_address.get(single_address(lost.rule), ())
+            yield from ((far, lost) for far in (*by_group, *by_address))
+        if named_only:
+            return
+        addresses = [address for end in near.ends for address in end.addresses]
+        ranges = (block for block in self._ranges if any(within(it, block) for it in addresses))
+        for peer in (*near.ends[0].groups, *ranges):
+            for rule in self._rules_by_peer.get(peer, ()):
+                for lost in near.lost:
+                    if are_two_ends(rule, lost.rule):
+                        yield from ((far, lost) for far in self._by_group[rule.group_id])
+
+    def _loses(self, traffic: Traffic, near: Affected, far: End, lost: Difference) -> bool:
+        others = [end for end in near.ends if end is not far]
+        if not others or not admits(lost.rule, far.groups, far.addresses):
+            return False
+        after = traffic.groups_after(far)
+        kept = [rule for rule in lost.except_for if admits(rule, after, far.addresses)]
+        return any(
+            are_two_ends(own, lost.rule)
+            and _may_admit(own, others)
+            and not any(spans_ports(rule, own) or spans_ports(rule, lost.rule) for rule in kept)
+            for own in self._rules(far.groups)
+        )
+
+    def _rules(self, group_ids: Iterable[str]) -> Iterator[Rule]:
+        return (r for g in group_ids if g in self._groups for r in self._groups[g].rules)
+
+
+def _may_admit(rule: Rule, ends: Sequence[End]) -> bool:
+    unread = rule.peer_kind is PeerKind.PREFIX_LIST
+    return unread or any(admits(rule, end.groups, end.addresses) for end in ends)

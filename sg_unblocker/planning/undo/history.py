@@ -1,0 +1,228 @@
+"""The jobs that bear on an undo, and what has become of each group.
+
+A group keeps one identity through all of its ids. Say that `app` (sg-1) is deleted with a mirror
+(sg-2), and later restored (sg-3). Then sg-1 is the identity of all three, and `current_ids` of any
+of them is sg-2 before the restore and sg-3 after it. A replacement is another group, not another
+id: see `loans`.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sg_unblocker.model import tags
+from sg_unblocker.model.index import index
+from sg_unblocker.model.job import Job
+from sg_unblocker.model.journal import EntryStatus, Journal
+from sg_unblocker.model.network import Group
+from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Revoke, Step
+
+# A moment in the history is the id of a journal entry. This one is later than them all.
+NOW = "~"
+
+MAX_NAME = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A job that has started, and its journal."""
+
+    job: Job
+    journal: Journal
+
+    @property
+    def group(self) -> Group:
+        return self.job.group
+
+    @cached_property
+    def undone_at(self) -> str | None:
+        if not self.job.state.put_back:
+            return None
+        return max((entry.id for entry in self.journal), default=self.job.id)
+
+    def in_force(self, at: str = NOW) -> bool:
+        return self.undone_at is None or at < self.undone_at
+
+    @cached_property
+    def successors(self) -> list[str]:
+        """The ids of the mirror and the restored groups that it has created for its group."""
+        return [
+            entry.result
+            for step, entry in self.journal.writes(CreateGroup)
+            if entry.result and step.role != "empty" and step.subjects[0] == self.group.id
+        ]
+
+    @cached_property
+    def moved_every_holder(self) -> bool:
+        swapped, edited = self.journal.swaps.keys(), self.job.plan.approval.edited
+        went_further = any(self.journal.forward(kind) for kind in (Revoke, DeleteGroup))
+        return bool(swapped and (went_further or all(it.key in swapped for it in edited)))
+
+
+def with_later_jobs(job_ids: Collection[str], records: Sequence[Record]) -> list[Record]:
+    """These jobs, and those that have since deleted their mirrors. Undoing one undoes those."""
+    newest = {r.group.id: r for r in sorted(records, key=lambda r: r.job.id) if r.in_force()}
+    found = {record.group.id: record for record in records if record.job.id in job_ids}
+    rest = list(found.values())
+    while rest:
+        for successor in rest.pop().successors:
+            if successor in newest and successor not in found:
+                found[successor] = newest[successor]
+                rest.append(newest[successor])
+    return list(found.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Return:
+    """One group that is coming back, and the jobs that are undone for it."""
+
+    identity: str
+    records: Sequence[Record]  # The first has the group itself, the others its mirrors.
+    current_id: str
+    creation: CreateGroup | None  # If it has yet to be re-created.
+    mirrors: Sequence[str]  # Those that exist, and now give way to it.
+    # The steps that this round is through with, by key, each with its error or "".
+    finished: dict[str, tuple[Step, str]] = field(default_factory=dict)
+
+    @property
+    def group(self) -> Group:
+        return self.records[0].group
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        return tuple(record.group.id for record in self.records)
+
+    @property
+    def recreated(self) -> bool:
+        return self.current_id != self.group.id
+
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether its holders have their traffic through another group just now."""
+        return bool(self.mirrors) or any(it.job.request.replace_with for it in self.records)
+
+    def failed(self, kind: type[Step]) -> bool:
+        return any(error and isinstance(step, kind) for step, error in self.finished.values())
+
+
+class History:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        records: Sequence[Record],
+        undoing: Collection[str],
+        delete_tag: str,
+    ) -> None:
+        """`undoing` are the ids of the jobs, among the records, that are to be undone."""
+        self.snapshot = snapshot
+        self.records = sorted(records, key=lambda record: record.job.id)
+        self.undoing = {record for record in records if record.job.id in undoing}
+        self._delete_tag = delete_tag
+        self._created_by = {new: record for record in records for new in record.successors}
+        self._mirrors = {record.journal.created("mirror") for record in records} - {""}
+        self.last_job_on = {record.group.id: record for record in self.records}
+
+        entries = [entry for record in records for entry in record.journal]
+        done = [entry for entry in entries if entry.status is EntryStatus.DONE]
+        self.deleted = {e.step.group_id for e in done if isinstance(e.step, DeleteGroup)}
+        creations = (entry for entry in done if isinstance(entry.step, CreateGroup))
+        self._created = {entry.result: entry.is_recent(snapshot.taken_at) for entry in creations}
+        self._ids = index(self._created_by, lambda new: [self.identity(new)])
+
+        undone = (record for record in self.records if record in self.undoing)
+        by_identity = index(undone, lambda record: [self.identity(record.group.id)])
+        self.returns = {it: self._return(it, jobs) for it, jobs in by_identity.items()}
+        self.giving_way = {mirror for back in self.returns.values() for mirror in back.mirrors}
+        self._by_current_id = {back.current_id: back for back in self.returns.values()}
+
+    def identity(self, group_id: str, at: str = NOW) -> str:
+        """The first id of the group that an id stood for at some moment."""
+        return [group_id, *(record.group.id for _, record in self._ancestry(group_id, at))][-1]
+
+    def current_ids(self, group_id: str, at: str = NOW) -> list[str]:
+        """What an id of some moment is now: the group, its mirror, both during a swap, or nothing.
+
+        A group that this undo re-creates counts as there.
+        """
+        identity = self.identity(group_id, at)
+        coming = self.returns.get(identity)
+        # A mirror that an undo had to leave in use has members of its own.
+        found = self._existing(identity) + [it for it in [group_id] if self.exists(it)]
+        return list(dict.fromkeys([coming.current_id, *found] if coming else found))
+
+    def returning(self, *group_ids: str) -> list[Return]:
+        """Those of the groups, or of the groups that they stand in for, that are coming back."""
+        found = (
+            self._by_current_id.get(it) or self.returns.get(self.identity(it)) for it in group_ids
+        )
+        return list(dict.fromkeys(filter(None, found)))
+
+    def mirrored_by(self, group_id: str) -> list[Record]:
+        """The jobs through whose mirrors an id stands in for a group, if it does."""
+        return [record for new, record in self._ancestry(group_id, NOW) if new in self._mirrors]
+
+    def exists(self, group_id: str) -> bool:
+        """The journal overrules a listing, which may be stale."""
+        if group_id in self._created_by and group_id not in self._created:
+            return False  # Its creation has yet to be finished.
+        listed = group_id in self.snapshot.groups or self._created.get(group_id, False)
+        return listed and group_id not in self.deleted
+
+    def _ancestry(self, group_id: str, at: str) -> Iterator[tuple[str, Record]]:
+        while record := self._created_by.get(group_id):
+            # Once its group is back, a mirror that is still there is a group of its own.
+            if group_id in self._mirrors and not record.in_force(at):
+                return
+            yield group_id, record
+            group_id = record.group.id
+
+    def _existing(self, identity: str) -> list[str]:
+        return [it for it in (identity, *self._ids.get(identity, ())) if self.exists(it)]
+
+    def _return(self, identity: str, records: list[Record]) -> Return:
+        def depth(group_id: str) -> int:
+            return len(self.mirrored_by(group_id))
+
+        # The newest job on the group itself comes first.
+        newest_first = records[::-1]
+        records = sorted(newest_first, key=lambda record: depth(record.group.id))
+        own, existing = depth(records[0].group.id), self._existing(identity)
+        current_id, creation = next((it for it in existing if depth(it) == own), ""), None
+        if not current_id:
+            creation = self._creation(records)
+            current_id = creation.ref
+        mirrors = [it for it in existing if depth(it) > own]
+        return Return(identity, records, current_id, creation, mirrors, dict(_finished(records[0])))
+
+    def _creation(self, records: Sequence[Record]) -> CreateGroup:
+        job = records[0].job
+        group, name = job.group, job.group.name
+        other = self.snapshot.group_named(group.vpc_id, name)
+        if other and other.id not in self.deleted and other.tags.get(tags.BATCH) != job.id:
+            suffix = f"-was-{group.id}"
+            name = name[: MAX_NAME - len(suffix)] + suffix
+        own_tags = {
+            key: value
+            for key, value in group.tags.items()
+            if key != self._delete_tag and not key.startswith((tags.MARK, "aws:"))
+        }
+        return CreateGroup(
+            phase=Phase.CREATE,
+            subjects=tuple(record.group.id for record in records),
+            role="restored",
+            name=name,
+            description=group.description,
+            vpc_id=group.vpc_id,
+            # Until the restore ends, this tag tells our group from another of the same name.
+            tags={**own_tags, tags.BATCH: job.id},
+            max_rules=group.max_rules,
+        )
+
+
+def _finished(record: Record) -> Iterable[tuple[str, tuple[Step, str]]]:
+    final = (EntryStatus.DONE, EntryStatus.SKIPPED, EntryStatus.FAILED)
+    for entry in record.journal:
+        if entry.undo_round >= record.job.undo_round and entry.status in final:
+            error = entry.error if entry.status is EntryStatus.FAILED else ""
+            yield entry.step.key, (entry.step, error)

@@ -1,0 +1,176 @@
+"""The groups that each holder has after an undo. Other people's edits to it stay."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sg_unblocker.model import tags
+from sg_unblocker.model.holder import Holder, HolderState, Rollout
+from sg_unblocker.model.index import index
+from sg_unblocker.model.request import Mode
+from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Step, Swap, Wait, WaitFor
+from sg_unblocker.planning.undo.history import History, Record, Return
+from sg_unblocker.planning.undo.loans import Loan, Loans
+
+
+class Membership(NamedTuple):
+    holder_key: str
+    identity: str
+
+
+class _Removal(NamedTuple):
+    """The last swap that took a group, or one of its mirrors, off a holder."""
+
+    at: str
+    swap: Swap
+    record: Record
+    back: Return
+
+
+@dataclass
+class HoldersBack:
+    """For one group."""
+
+    steps: list[Step] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+    failures: list[tuple[Step, str]] = field(default_factory=list)
+    moving: set[str] = field(default_factory=set)  # The keys of those that are yet to be edited.
+
+
+def holders_back(history: History) -> dict[Return, HoldersBack]:
+    return _Holders(history).decide()
+
+
+class _Holders:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.snapshot = history.snapshot
+        self.loans = Loans(self._loans(), history.undoing)
+        self.ending = set(self.loans.ending())
+        self.results: dict[Return, HoldersBack] = defaultdict(HoldersBack)
+
+    def _loans(self) -> Iterator[Loan[Membership]]:
+        identity = self.history.identity
+        for record in self.history.records:
+            for swap, entry in record.journal.forward(Swap):
+                stand_in = swap.stand_ins.get(record.group.id)
+                if stand_in and record.job.request.mode is not Mode.KEEP:
+                    original, substitute = (
+                        Membership(swap.holder.key, identity(group, entry.id))
+                        for group in (record.group.id, stand_in)
+                    )
+                    added = stand_in not in swap.holder.groups
+                    yield Loan(record, entry.id, original, substitute, added)
+
+    def decide(self) -> dict[Return, HoldersBack]:
+        removals = (
+            _Removal(entry.id, swap, record, back)
+            for back in self.history.returns.values()
+            for record in back.records
+            for swap, entry in record.journal.forward(Swap)
+        )
+        in_order = sorted(removals, key=lambda removal: removal.at)
+        # One write for each holder, however many of its groups come back.
+        for of_holder in index(in_order, lambda removal: [removal.swap.holder.key]).values():
+            self._decide(list({removal.back: removal for removal in of_holder}.values()))
+        return self.results
+
+    def _decide(self, removals: Sequence[_Removal]) -> None:
+        swap, backs = removals[-1].swap, [removal.back for removal in removals]
+        # If it could not be read, the step finds that out again and says why.
+        holder = self.snapshot.edited.get(swap.holder.key, replace(swap.holder, groups=swap.to))
+        if holder is None or not holder.groups:
+            self._differs(backs, f"{swap.holder} is gone, or has left its VPC")
+        elif any(map(_lacks_something, backs)):
+            # Leaving a stand-in for a group that lacks some rule would drop traffic that now flows.
+            for back in backs:
+                self.results[back].failures.append((swap, "its group is not whole yet"))
+        else:
+            subjects = tuple(subject for back in backs for subject in back.subjects)
+            to = self._groups_after(holder, removals)
+            self._move(Swap(phase=Phase.SWAP, subjects=subjects, holder=holder, to=to), backs)
+
+    def _groups_after(self, holder: Holder, removals: Sequence[_Removal]) -> tuple[str, ...]:
+        identities = {group: self.history.identity(group) for group in holder.groups}
+        groups = [
+            group
+            for group, identity in identities.items()
+            if group not in self.history.giving_way
+            and Membership(holder.key, identity) not in self.ending
+        ]
+        empty = {it for r in removals for it in r.record.journal.placeholders} - {
+            removal.record.journal.created("mirror") for removal in removals
+        }
+        for at, _, record, back in removals:
+            if not self.loans.belongs(Membership(holder.key, back.identity), at):
+                continue
+            if record.job.request.mode is Mode.KEEP and back.identity not in identities.values():
+                self._differs([back], f"{holder}: someone has taken the mirror off it since")
+                continue
+            groups.append(back.current_id)
+            if back.group.tags.get(tags.PLACEHOLDER) == "empty":
+                empty.add(back.current_id)
+        # An empty placeholder is there only because a holder must have some group.
+        needed = [group for group in groups if group not in empty]
+        return tuple(dict.fromkeys(needed or groups or holder.groups))
+
+    def _move(self, swap: Swap, backs: Sequence[Return]) -> None:
+        holder, busy = swap.holder, swap.holder.state is HolderState.BUSY
+        finished = [back.finished.get(swap.key) for back in backs]
+
+        def wait(phase: Phase, reason: str, ours: bool = False) -> None:
+            kind = WaitFor.OUR_EDIT if ours else WaitFor.CHANGE
+            step = Wait(phase=phase, subjects=swap.subjects, reason=reason, waits_for=kind)
+            self.results[backs[0]].steps.append(replace(step, typical=holder.settles_in))
+
+        if not all(finished):
+            if busy:
+                # Until the group is deleted, it is most likely our own change that is under way.
+                wait(Phase.SWAPPED, f"for {holder}: {holder.reason}", not backs[0].recreated)
+            else:
+                self.results[backs[0]].steps.append(swap)
+            for back in backs:
+                self.results[back].moving.add(holder.key)
+            wait(Phase.SETTLE, "for the ENIs to follow")
+        elif any(outcome and outcome[1] for outcome in finished):
+            return
+        elif busy:
+            wait(Phase.SETTLE, f"for {holder} to settle", ours=True)
+        elif set(swap.to) == set(holder.groups):
+            if self._enis_lag(holder):
+                wait(Phase.SETTLE, f"for {holder} to settle")
+        elif holder.failure:
+            for back in backs:
+                self.results[back].failures.append((swap, holder.failure))
+        elif self._just_edited(swap, backs[0].records[0]):
+            wait(Phase.SETTLE, f"for {holder} to settle")
+        else:
+            self._differs(backs, f"{holder}: someone has changed its groups again")
+
+    def _just_edited(self, swap: Swap, record: Record) -> bool:
+        entries = record.journal.entries_for(swap.key, record.job.undo_round)
+        return any(entry.is_recent(self.snapshot.taken_at) for entry in entries)
+
+    def _enis_lag(self, holder: Holder) -> bool:
+        def lags(eni_id: str) -> bool:
+            eni, owners = (
+                self.snapshot.enis.get(eni_id),
+                self.snapshot.holders_by_eni.get(eni_id, ()),
+            )
+            # Databases with equal groups cannot be told apart by their ENIs, so we may have taken
+            # another's for this one's.
+            others = (it for it in owners if it.key != holder.key and it.state is HolderState.READY)
+            return bool(eni and eni.live and set(eni.groups) != set(holder.groups)) and not any(
+                others
+            )
+
+        return holder.rollout is Rollout.IN_PLACE and any(map(lags, holder.enis))
+
+    def _differs(self, backs: Sequence[Return], what: str) -> None:
+        for back in backs:
+            self.results[back].differences.append(what)
+
+
+def _lacks_something(back: Return) -> bool:
+    return back.failed(CreateGroup) or (back.has_stand_in and back.failed(Authorize))

@@ -1,0 +1,140 @@
+"""The steps that undo some jobs, and how each group will differ from what it was."""
+
+from collections.abc import Iterable, Iterator
+
+from sg_unblocker.model import phrases, tags
+from sg_unblocker.model.index import index
+from sg_unblocker.model.job import JobState, UndoResult
+from sg_unblocker.model.plan import GroupUndo, UndoPlan
+from sg_unblocker.model.steps import (
+    Associate,
+    Authorize,
+    CreateGroup,
+    DeleteEni,
+    Disassociate,
+    Mark,
+    Phase,
+    Revoke,
+    Step,
+    Swap,
+    Untag,
+    Wait,
+)
+from sg_unblocker.planning.ordering import group_names, in_order
+from sg_unblocker.planning.undo.history import History, Return
+from sg_unblocker.planning.undo.holders import HoldersBack, holders_back
+from sg_unblocker.planning.undo.placeholders import remove_placeholders
+from sg_unblocker.planning.undo.rule_log import RuleLog
+from sg_unblocker.planning.undo.rules import rules_back
+
+
+def plan_undo(history: History) -> UndoPlan:
+    log, holders = RuleLog(history), holders_back(history)
+    lent = index(_lent_rules(history, log), lambda step: step.subjects[:1])
+    steps: list[Step] = []
+    groups: list[GroupUndo] = []
+    for back in history.returns.values():
+        own, result = _plan(history, log, back, holders[back], lent.get(back.subjects[0], ()))
+        steps += own
+        groups += (
+            GroupUndo(it.group, back.current_id, result, it is not back.records[0])
+            for it in back.records
+        )
+    ordered = in_order(steps)
+    return UndoPlan(tuple(groups), ordered, group_names(history.snapshot, ordered))
+
+
+def _lent_rules(history: History, log: RuleLog) -> Iterator[Revoke]:
+    """The rules that name a replacement, and that no job relies on any more."""
+    for fact, records in log.loans.ending().items():
+        backs = history.returning(*(record.group.id for record in records))
+        subjects = tuple(subject for back in backs for subject in back.subjects)
+        if not any(back.failed(kind) for back in backs for kind in (CreateGroup, Authorize, Swap)):
+            for rule in log.copies(fact):
+                yield Revoke(phase=Phase.REVOKE, subjects=subjects, rule=rule)
+
+
+def _plan(
+    history: History, log: RuleLog, back: Return, holders: HoldersBack, lent: Iterable[Step]
+) -> tuple[list[Step], UndoResult]:
+    rules = rules_back(history, log, back)
+    failures = [*(it for it in back.finished.values() if it[1]), *holders.failures]
+    steps: list[Step] = []
+    spared = list(back.mirrors)
+    if back.creation and back.creation.key in back.finished:
+        if not back.failed(CreateGroup):
+            failures.append((back.creation, "someone has deleted it again"))
+    else:
+        steps += [*filter(None, [back.creation]), *_associations(history, back)]
+        steps += [*rules.steps, *holders.steps]
+        if not any(isinstance(step, Swap) for step, _ in failures):
+            removals, spared = remove_placeholders(history, back, holders.moving)
+            steps += [*lent, *removals]
+        steps += _untag(back)
+    # A holder's step is planned only while it is needed.
+    steps = [it for it in steps if isinstance(it, Swap) or it.key not in back.finished]
+    if any(isinstance(step, Authorize) for step in steps) and not holders.moving:
+        reason = "to compare the rules with what they should be"
+        steps.append(Wait(phase=Phase.SETTLE, subjects=back.subjects, reason=reason))
+
+    names = history.snapshot.names
+    failed = (f"could not {_describe(step, back, names)}: {error}" for step, error in failures)
+    differences = (
+        *failed,
+        *_lost_for_good(history, back),
+        *rules.differences,
+        *holders.differences,
+    )
+    rolling_back = back.records[0].job.state is JobState.ROLLING_BACK
+    return steps, UndoResult(
+        restored_as=back.current_id if back.recreated and not back.creation else "",
+        new_rule_ids=rules.new_ids,
+        differences=tuple(dict.fromkeys(differences)),
+        incomplete=bool(failures or (rolling_back and back.records[0].journal.forward(DeleteEni))),
+        pending_rules=tuple(rules.pending),
+        closed_rules=tuple(rules.closed),
+        placeholders=tuple(spared),
+    )
+
+
+def _describe(step: Step, back: Return, names: phrases.Names) -> str:
+    if isinstance(step, Swap):
+        return f"put {names.get(back.current_id, back.group.name)} back on {step.holder}"
+    return phrases.describe(step, names)
+
+
+def _associations(history: History, back: Return) -> Iterator[Step]:
+    group_id, subjects = back.current_id, back.subjects
+    states = {item.vpc_id: item.state for item in history.snapshot.associations_of(group_id)}
+    for ended, _ in back.records[0].journal.forward(Disassociate):
+        vpc_id = ended.vpc_id
+        reason = f"for the association with {vpc_id}"
+        if states.get(vpc_id) == "disassociating":
+            yield Wait(phase=Phase.READY, subjects=subjects, reason=f"{reason} to end")
+        elif states.get(vpc_id) != "associated" and not back.failed(Associate):
+            yield Associate(
+                phase=Phase.ASSOCIATE, subjects=subjects, group_id=group_id, vpc_id=vpc_id
+            )
+            yield Wait(phase=Phase.ASSOCIATED, subjects=subjects, reason=reason)
+
+
+def _untag(back: Return) -> Iterator[Untag]:
+    marks = {step.tag for step, _ in back.records[0].journal.forward(Mark)}
+    for tag in [tags.BATCH] if back.recreated else marks:
+        yield Untag(phase=Phase.UNMARK, subjects=back.subjects, group_id=back.current_id, tag=tag)
+
+
+def _lost_for_good(history: History, back: Return) -> Iterator[str]:
+    for record in back.records:
+        yield from (f"{step.holder} was deleted" for step, _ in record.journal.forward(DeleteEni))
+        for step, _ in record.journal.forward(Untag):
+            store = step.tag.removeprefix(tags.MARK)
+            yield f"what the job in store {store} changed before it was taken over"
+    if not back.recreated:
+        return
+    group, now = back.group, back.creation or history.snapshot.groups.get(back.current_id)
+    if now and now.name != group.name:
+        yield f"the name {group.name} is taken, so it is called {now.name}"
+    if theirs := sorted(key for key in group.tags if key.startswith("aws:")):
+        yield f"the tags that only AWS can set: {', '.join(theirs)}"
+    yield from (f"{latent} still names {group.id}" for latent in back.records[0].job.plan.broken)

@@ -1,0 +1,183 @@
+"""What has happened to each rule: which jobs removed it, and whether someone has closed it since.
+
+One rule can exist several times. While a mirror stands in for `app`, the rule "app admits 22" is
+the copy in the mirror, and people edit that. So the copy that is furthest from the original has
+the last word, and of two such, the later. If that is one which we added, and it is gone although
+no job took it out, then someone has revoked it, and no undo may open it again.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from sg_unblocker.model.index import index
+from sg_unblocker.model.journal import Entry, EntryStatus
+from sg_unblocker.model.network import PeerKind, Rule
+from sg_unblocker.model.steps import Authorize, DeleteGroup, Revoke, Swap
+from sg_unblocker.planning.undo.history import NOW, History, Record
+from sg_unblocker.planning.undo.loans import Loan, Loans
+
+# Later than every entry, but what is there now overrules it.
+_JUST_NOW = "}"
+
+
+class RuleFact(NamedTuple):
+    """A rule, with its groups given by their identities."""
+
+    owner: str
+    egress: bool
+    protocol: str
+    from_port: int
+    to_port: int
+    peer: str
+
+
+class Seen(Enum):
+    PRESENT = auto()
+    REMOVED = auto()  # By a job, which still owes it.
+    TAKEN_BACK = auto()  # By an undo.
+    ADDED = auto()
+    CLOSED = auto()  # As an undo has found.
+
+
+@dataclass(frozen=True, order=True)
+class Sighting:
+    mirrors: int  # How many lie between this copy and the original.
+    at: str
+    seen: Seen = field(compare=False)
+    rule: Rule = field(compare=False)
+    record: Record | None = field(default=None, compare=False)
+    recent: bool = field(default=False, compare=False)  # A stale read may lack it.
+
+
+class RuleLog:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._sightings: dict[RuleFact, list[Sighting]] = defaultdict(list)
+        self._loans: list[Loan[RuleFact]] = []
+        self._just_added: dict[RuleFact, list[Rule]] = defaultdict(list)
+        self._rules_of = cache(self._index_rules)
+        self.added_by: dict[Record, list[RuleFact]] = defaultdict(list)
+        for record in history.records:
+            self._note_removals(record)
+            self._note_additions(record)
+            closed_at = record.undone_at or _JUST_NOW
+            for rule in record.job.undo_result.closed_rules:
+                self._note(Seen.CLOSED, rule, closed_at, record)
+        self.loans = Loans(self._loans, history.undoing)
+        self.facts_of = index(self._sightings, lambda fact: {fact.owner, fact.peer})
+
+    def fact(self, rule: Rule, at: str = NOW) -> RuleFact:
+        owner, peer = (self._history.identity(end, at) for end in (rule.group_id, rule.peer))
+        return RuleFact(owner, rule.egress, rule.protocol, rule.from_port, rule.to_port, peer)
+
+    def removals(self, fact: RuleFact) -> list[Sighting]:
+        return [it for it in self._sightings.get(fact, ()) if it.seen is Seen.REMOVED]
+
+    def present(self, fact: RuleFact) -> list[Rule]:
+        """Its copies in the snapshot."""
+        peers = [fact.peer, *self._history.current_ids(fact.peer)]
+        places = product(self._history.current_ids(fact.owner), dict.fromkeys(peers))
+        found = (self._rules_of(owner).get((*fact[1:5], peer)) for owner, peer in places)
+        return list(filter(None, found))
+
+    def copies(self, fact: RuleFact) -> list[Rule]:
+        """Like `present`, but with those that we have only just added."""
+        added = (it for it in self._just_added.get(fact, ()) if self._history.exists(it.group_id))
+        return list({rule.key: rule for rule in (*added, *self.present(fact))}.values())
+
+    def listed(self, rule: Rule) -> Rule | None:
+        return self._rules_of(rule.group_id).get(rule.access)
+
+    def closed(self, fact: RuleFact, seen: frozenset[RuleFact] = frozenset()) -> Sighting | None:
+        """The copy, or the rule that replaced it, whose absence shows that someone closed it."""
+        now = (self._sighting(Seen.PRESENT, rule, NOW) for rule in self.present(fact))
+        last = max(filter(None, (*self._sightings.get(fact, ()), *now)), default=None)
+        if last and last.seen in (Seen.ADDED, Seen.CLOSED):
+            return last
+        others = (it for it in self.loans.substitutes(fact) if it not in seen)
+        return next(filter(None, (self.closed(it, seen | {fact}) for it in others)), None)
+
+    def _index_rules(self, group_id: str) -> dict[tuple[object, ...], Rule]:
+        group = self._history.snapshot.groups.get(group_id)
+        return {rule.access: rule for rule in group.rules} if group else {}
+
+    def _note_removals(self, record: Record) -> None:
+        pending = {rule.key for rule in record.job.undo_result.pending_rules}
+        for rule, at in self._removed_by(record):
+            if record.in_force() or rule.key in pending:
+                self._note(Seen.REMOVED, rule, at, record)
+        for step, entry in record.journal.writes(Revoke):
+            if entry.undo_round:
+                self._note(Seen.TAKEN_BACK, step.rule, entry.id, record)
+
+    def _removed_by(self, record: Record) -> Iterator[tuple[Rule, str]]:
+        history, journal, group = self._history, record.journal, record.group
+        yield from ((step.rule, entry.id) for step, entry in journal.forward(Revoke))
+        if history.last_job_on[group.id] is record and not history.exists(group.id):
+            # If someone else deleted the group, our last step is the closest that we know.
+            steps = [e for _, e in journal.forward(DeleteGroup)] or list(journal)
+            at = max((entry.id for entry in steps if not entry.undo_round), default=record.job.id)
+            yield from ((rule, at) for rule in group.rules)
+
+    def _note_additions(self, record: Record) -> None:
+        journal, replacement = record.journal, record.job.request.replace_with
+        last_swap = max((entry.id for _, entry in journal.forward(Swap)), default="")
+        for entry in journal:
+            if not isinstance(entry.step, Authorize):
+                continue
+            rule = entry.step.rule
+            if entry.may_have_landed and entry.is_recent(self._history.snapshot.taken_at):
+                self._just_added[self.fact(rule, entry.id)].append(rule)
+            # Holders move only once every rule has been read back, with or without an answer.
+            confirmed = entry.status is EntryStatus.PENDING and entry.id < last_swap
+            if confirmed or entry.status in (EntryStatus.DONE, EntryStatus.SKIPPED):
+                self._note_added(rule, entry, record)
+            if entry.may_have_landed and not entry.undo_round and rule.peer == replacement:
+                self._lend(record, rule.naming(record.group.id), entry.id, added=True)
+            elif not entry.undo_round:
+                self.added_by[record].append(self.fact(rule, entry.id))
+        for step, entry in journal.forward(Revoke) if replacement else ():
+            owner = self._history.last_job_on.get(step.rule.group_id)
+            # A group that is deleted at the same time gets no twin.
+            if not (owner and owner.job.batch == record.job.batch):
+                self._lend(record, step.rule, entry.id, added=False)
+                self._note_added(step.rule.naming(replacement), entry, record)
+
+    def _lend(self, record: Record, original: Rule, at: str, *, added: bool) -> None:
+        twin = original.naming(record.job.request.replace_with)
+        self._loans.append(Loan(record, at, self.fact(original, at), self.fact(twin, at), added))
+        self.added_by[record].append(self.fact(original, at))
+
+    def _note_added(self, rule: Rule, entry: Entry, record: Record) -> None:
+        """Only where its absence would show that someone has revoked it."""
+        history = self._history
+        if self.fact(rule, entry.id) != self.fact(rule):
+            return  # It is in a mirror that has given way to its group, or it names one.
+        if not entry.undo_round and not (record.in_force() and record.journal.swaps):
+            return  # No holder relies on it.
+        deleter = history.last_job_on.get(rule.group_id)
+        # A job keeps the rules that its group had, but those added during the job may be missing.
+        if history.exists(rule.group_id) or (deleter and entry.id < deleter.job.batch):
+            self._note(
+                Seen.ADDED, rule, entry.id, record, entry.is_recent(history.snapshot.taken_at)
+            )
+
+    def _note(self, seen: Seen, rule: Rule, at: str, record: Record, recent: bool = False) -> None:
+        if sighting := self._sighting(seen, rule, at, record, recent):
+            self._sightings[self.fact(rule, at)].append(sighting)
+
+    def _sighting(
+        self, seen: Seen, rule: Rule, at: str, record: Record | None = None, recent: bool = False
+    ) -> Sighting | None:
+        ends = (rule.group_id, rule.peer) if rule.peer_kind is PeerKind.GROUP else (rule.group_id,)
+        mirrored = [job for end in ends for job in self._history.mirrored_by(end)]
+        # A mirror that no holder has been given says nothing about its group.
+        if not all(job.journal.swaps for job in mirrored):
+            return None
+        depth = 0 if seen is Seen.CLOSED else len(mirrored)
+        return Sighting(depth, at, seen, rule, record, recent)

@@ -1,0 +1,175 @@
+"""The rules that come back with one group, and those that cannot."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+from sg_unblocker.model import phrases
+from sg_unblocker.model.journal import EntryStatus
+from sg_unblocker.model.network import PeerKind, Rule
+from sg_unblocker.model.steps import Authorize, Phase, Revoke, Step, Wait
+from sg_unblocker.planning.intent import has_members
+from sg_unblocker.planning.undo.history import NOW, History, Return
+from sg_unblocker.planning.undo.rule_log import RuleFact, RuleLog, Sighting
+
+REVOKED_SINCE = "someone has revoked its copy since"
+
+
+@dataclass
+class RulesBack:
+    steps: list[Step] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+    pending: list[Rule] = field(default_factory=list)
+    closed: list[Rule] = field(default_factory=list)
+    new_ids: dict[str, str] = field(default_factory=dict)
+
+
+def rules_back(history: History, log: RuleLog, back: Return) -> RulesBack:
+    return _Rules(history, log, back).decide()
+
+
+class _Rules:
+    def __init__(self, history: History, log: RuleLog, back: Return) -> None:
+        self.history = history
+        self.snapshot = history.snapshot
+        self.log = log
+        self.back = back
+        self.result = RulesBack()
+        self.began = min(record.job.batch or record.job.id for record in back.records)
+        journals = [record.journal for record in back.records]
+        self.copies = {step.rule.key for it in journals for step, _ in it.forward(Authorize)}
+        self.revoked = {step.rule.key for it in journals for step, _ in it.forward(Revoke)}
+        # Also in an earlier round: a rule that we put back once is never put back again.
+        self.put_back = {
+            entry.step.rule.key: entry
+            for entry in journals[0]
+            if isinstance(entry.step, Authorize)
+            and entry.undo_round
+            and entry.status in (EntryStatus.DONE, EntryStatus.SKIPPED)
+        }
+        # After a cut there is no traffic to keep, so no holder should wait for a rule.
+        self.phase = Phase.ALLOW if back.has_stand_in else Phase.SWAP
+
+    def decide(self) -> RulesBack:
+        on_mirrors = {self.log.fact(rule): rule for rule in self._on_mirrors()}
+        added = (fact for it in self.back.records for fact in self.log.added_by.get(it, ()))
+        facts = (*self.log.facts_of.get(self.back.identity, ()), *added, *on_mirrors)
+        for fact in dict.fromkeys(facts):
+            if self.back.identity in (fact.owner, fact.peer):
+                self._decide(fact, on_mirrors.get(fact))
+        return self.result
+
+    def _on_mirrors(self) -> Iterator[Rule]:
+        """People treat a mirror as the group, so what they have opened on it carries over."""
+        for mirror in self.back.mirrors:
+            if all(job.moved_every_holder for job in self.history.mirrored_by(mirror)):
+                group = self.snapshot.groups.get(mirror)
+                for rule in (*(group.rules if group else ()), *self.snapshot.rules_naming(mirror)):
+                    # A group that still exists has the originals of our own copies.
+                    if self.back.recreated or rule.key not in self.copies:
+                        yield rule
+
+    def _decide(self, fact: RuleFact, on_mirror: Rule | None) -> None:
+        # A group that has kept its id still has what the jobs of other groups did not revoke.
+        removals = self.log.removals(fact)
+        removals = [it for it in removals if self.back.recreated or it.record in self.back.records]
+        last = max(removals, key=lambda it: it.at, default=None)
+        if not self.log.loans.belongs(fact, last.at if last and not on_mirror else NOW):
+            return
+        at_home = [rule for rule in self.log.present(fact) if self._is_home(rule)]
+        added_again = any(r.key in self.revoked and r.key not in self.put_back for r in at_home)
+        if not added_again and (evidence := self.log.closed(fact)):
+            self._leave_closed(evidence, removals, at_home)
+        elif last:
+            # The original has the description and the tags, which a copy may lack.
+            original = max(removals, key=lambda it: (-it.mirrors, it.at))
+            self._put_back(original.rule, original.at, removals)
+        elif on_mirror:
+            self._put_back(on_mirror, NOW, ())
+
+    def _is_home(self, rule: Rule) -> bool:
+        ends = {rule.group_id, rule.peer}
+        return self.back.current_id in ends and ends.isdisjoint(self.back.mirrors)
+
+    def _leave_closed(
+        self, evidence: Sighting, removals: list[Sighting], at_home: list[Rule]
+    ) -> None:
+        if not (at_home or self._since_we_began(removals) or evidence.record in self.back.records):
+            return
+        if evidence.recent:
+            self._wait_for(evidence.rule)
+            return
+        rule = next(iter((*at_home, *(it.rule for it in removals))), evidence.rule)
+        if at_home and any(h.live for h in self.snapshot.holders_of(self.back.current_id)):
+            # Some resources never left the group, and revoking the rule would cut them off.
+            self._differs(rule, "someone revoked its copy, but the group still has it")
+            return
+        # Otherwise the holders would get, on their return, what was closed while they were away.
+        self.result.steps += (
+            Revoke(phase=Phase.ALLOW, subjects=self.back.subjects, rule=it) for it in at_home
+        )
+        self.result.closed.append(rule)
+        self._differs(rule, REVOKED_SINCE)
+
+    def _put_back(self, rule: Rule, at: str, removals: Sequence[Sighting]) -> None:
+        if rule.stale:
+            if self._since_we_began(removals):
+                self._differs(rule, "its peering or its other group no longer exists")
+            return
+        places = list(self._places(rule, at))
+        if not places:
+            self.result.pending += (it.rule for it in removals if it.record in self.back.records)
+            if self._since_we_began(removals):
+                self._differs(rule, "the other group is deleted")
+        for placed in places:
+            listed, entry = self.log.listed(placed), self.put_back.get(placed.key)
+            if entry and not listed:
+                if entry.is_recent(self.snapshot.taken_at):
+                    self._wait_for(placed)
+                else:
+                    self._differs(placed, "someone has revoked it since it was put back")
+            # A stale read may still show a rule that we have revoked.
+            elif not entry and (not listed or placed.key in self.revoked):
+                self._authorize(placed)
+            if listed and rule.id not in ("", listed.id) and listed.id and placed is places[0]:
+                self.result.new_ids[rule.id] = listed.id
+
+    def _places(self, rule: Rule, at: str) -> Iterator[Rule]:
+        """The rule between the groups as they are now. The first place is the one that lasts."""
+        history = self.history
+        foreign = rule.peer_account not in ("", self.snapshot.target.account)
+        peers = [rule.peer]
+        if rule.peer_kind is PeerKind.GROUP and not foreign:
+            peers = [
+                it for it in history.current_ids(rule.peer, at) if not self._on_its_way_out(it)
+            ]
+        for ends in product(history.current_ids(rule.group_id, at), peers):
+            # A mirror needs the rule only until its holders have moved back.
+            vacant = (
+                end in history.giving_way and not has_members(self.snapshot, end) for end in ends
+            )
+            if self.back.current_id in ends and not any(vacant):
+                yield rule.moved_to(ends[0]).naming(ends[1])
+
+    def _on_its_way_out(self, group_id: str) -> bool:
+        """Whether another job has begun to revoke the rules that name this group."""
+        record = self.history.last_job_on.get(group_id)
+        return bool(record and record.job.state.forward and record.journal.forward(Revoke))
+
+    def _authorize(self, rule: Rule) -> None:
+        # It needs both of its groups to exist, and both of them need it before they swap.
+        ends = self.history.returning(rule.group_id, rule.peer)
+        subjects = tuple(dict.fromkeys(subject for back in ends for subject in back.subjects))
+        phase = Phase.ALLOW if any(back.has_stand_in for back in ends) else Phase.SWAP
+        self.result.steps.append(Authorize(phase=phase, subjects=subjects, rule=rule))
+
+    def _since_we_began(self, removals: Sequence[Sighting]) -> bool:
+        """What was gone before the job began is no difference from how things were then."""
+        return any(it.record in self.back.records or it.at > self.began for it in removals)
+
+    def _wait_for(self, rule: Rule) -> None:
+        reason = f"to see whether {phrases.rule_in_group(rule, self.snapshot.names)} is there"
+        self.result.steps.append(Wait(phase=self.phase, subjects=self.back.subjects, reason=reason))
+
+    def _differs(self, rule: Rule, why: str) -> None:
+        self.result.differences.append(f"{phrases.rule_in_group(rule, {})}: {why}")
