@@ -33,7 +33,7 @@ def build(net):
     net.instance(ids["web"], {"Name": "web-1"})
     net.function("thumbnails", ids["web"])
     net.endpoint(ids["web"])
-    net.instance(ids["database"], protected=True)
+    net.instance(ids["database"])
     net.instance(ids["payments"])
     net.eni(ids["old-nodes"], "cni")
     net.launch_template("workers", ids["batch-workers"])

@@ -47,6 +47,17 @@ def test_each_group_is_reported_as_plan_would(net, tool):
             assert group[field] == plan["groups"][0][field]
 
 
+def test_termination_protection_is_left_to_plan_as_it_takes_a_call_an_instance(aws, net, tool):
+    group = net.group("bastion")
+    net.instance(group, protected=True)
+
+    found = by_name(tool)["bastion"]
+
+    assert (found["verdict"], found["delete"]) == ("live", "proceed")
+    assert "DescribeInstanceAttribute" not in {call.action for call in aws.calls}
+    assert tool.plan(group)["groups"][0]["refusals"][0]["code"] == "deletion-protection"
+
+
 def test_delete_goes_through_exactly_where_the_audit_said_it_would(net, tool):
     estate.build(net)
     groups = by_name(tool)
