@@ -24,8 +24,10 @@ RULES = "arn:*:ec2:*:*:security-group-rule/*"
 TAG_ACTIONS = ("ec2:CreateTags", "ec2:DeleteTags")
 DOCTOR_QUEUE_ACTION = "sqs:GetQueueAttributes"
 
-# A managed policy holds 6,144 characters, and the other statements can take 4,500.
-ROOM_FOR_ROLES = 1500
+# IAM's limits, in characters. The member's part and the ops part each fit one managed policy,
+# and together they fit the 10,240 that a role can hold inline.
+MANAGED_POLICY_SIZE = 6144
+ROOM_FOR_ROLES = 2500
 
 
 def iam_policy(config: Config, *, read_only: bool = False, role: Role = "both") -> Json:

@@ -212,7 +212,8 @@ def test_a_cache_eni_is_no_leftover_while_memorydb_cannot_be_read(aws, net, look
 @pytest.mark.parametrize("detached", [True, False])
 def test_a_deleted_load_balancers_enis_are_a_wait(net, look, web, kind, detached):
     services.delete(net, services.create(net, kind, "old", web), leak=detached)
-    assert {(h.state, h.live) for h in look.holders(web)} == {(HolderState.LEAVING, False)}
+    found = {(holder.state, holder.unexplained) for holder in look.holders(web)}
+    assert found == {(HolderState.LEAVING, not detached)}
 
 
 def test_an_attached_eni_that_no_resource_accounts_for_is_a_wait(net, look, web):

@@ -4,7 +4,7 @@ import pytest
 
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.holders.table import KINDS
-from sg_unblocker.model.holder import HolderState
+from sg_unblocker.model.holder import DRAIN_TIME, HolderState, Rollout
 from sg_unblocker.sandbox import services
 
 KIND = KINDS["lambda"]
@@ -24,7 +24,7 @@ def test_every_function_on_a_shared_eni_is_a_holder(net, look, web, other):
 
     assert {holder.id for holder in holders} == {"second", "third"}
     assert all(set(holder.enis) == set(net.enis_of(web)) for holder in holders)
-    assert all(holder.drains_in for holder in holders)
+    assert {holder.rollout for holder in holders} == {Rollout.NEW_ENIS}
     assert look.latent(web)[0] == []
 
 
@@ -35,7 +35,7 @@ def test_an_eni_that_no_function_uses_is_draining(net, look, web):
     holders = look.holders(web)
 
     assert states(holders) == {("lambda-eni", HolderState.DRAINING)}
-    assert all(holder.drains_in and not holder.live for holder in holders)
+    assert all(holder.unexplained and holder.settles_in == DRAIN_TIME for holder in holders)
 
 
 def test_an_eni_that_lambda_could_not_delete_is_left_over(aws, net, look, web):
