@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
@@ -78,9 +79,8 @@ class Sweeper:
         swept = self._sweep(work) if sweep else []
         stalls = self._stalls(target)
         ripe = [stall for stall in stalls if stall.ripe_at <= engine.now()]
-        asked = {
-            subject.id: (it, subject) for it, subject in (*self._stalled(target, ripe), *swept)
-        }
+        stalled = self._stalled(target, ripe, sweep)
+        asked = {subject.id: (request, subject) for request, subject in (*stalled, *swept)}
 
         result = reconcile(work, self._takes, asked.values())
 
@@ -143,9 +143,10 @@ class Sweeper:
         attempts = self._engine.store.attempts(target, oldest_that_counts(trigger, now))
         return find_stalls(attempts, trigger, now)
 
-    def _stalled(self, target: Target, stalls: Sequence[Stall]) -> list[Asked]:
+    def _stalled(self, target: Target, stalls: Sequence[Stall], sweep: bool) -> list[Asked]:
         # A caller retries every few seconds, and each retry brings us here.
         requests = {it.request.subject_id: it.request for it in stalls}
-        wanted = [it for it in requests if admission.is_due(self._engine, target, requests[it])]
+        is_due = partial(admission.is_due, self._engine, target, retry=sweep)
+        wanted = [it for it, request in requests.items() if is_due(request)]
         groups = ec2.groups(Reader(self._engine.aws, target), values=wanted)
         return [(requests[group.id], group) for group in groups if not group.is_placeholder]

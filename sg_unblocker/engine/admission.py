@@ -88,13 +88,16 @@ def _proposal(work: Pass, request: Request, subject: Subject) -> tuple[Job, bool
     return transitions.proposed(work.target, request, subject, now, work.dry_run), True
 
 
-def is_due(engine: Engine, target: Target, request: Request) -> bool:
-    """False if the store alone shows that a request has been dealt with for now."""
+def is_due(engine: Engine, target: Target, request: Request, *, retry: bool) -> bool:
+    """False if the store alone shows that a request has been dealt with for now.
+
+    Without `retry`, only a request that differs from the last one is due.
+    """
     last = next((job for job in engine.store.jobs(group=request.subject_id, limit=1)), None)
     if not last or (last.target, last.request) != (target, request):
         return True
     last = transitions.on_our_clock(last, engine.now())
-    return not last.state.open and last.schedule.due <= engine.now()
+    return retry and not last.state.open and last.schedule.due <= engine.now()
 
 
 def _outline(subject: Subject) -> object:
@@ -186,7 +189,7 @@ def _decide(
 def refuse(work: Pass, job: Job, refusals: tuple[Refusal, ...]) -> Job:
     # Someone is waiting for a stalled delete, so that is tried at every sweep.
     urgent = job.request.trigger is Trigger.STALL and not job.request.unlisted_in
-    longest = work.engine.config.daemon.interval if urgent else HOUR
+    longest = 0 if urgent else HOUR
     return transitions.refused(job, refusals, work.engine.now(), longest, work.engine.config.hash)
 
 
