@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import structlog
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.schedulers.base import BaseScheduler
 
 from sg_unblocker.config.schema import Targets
 from sg_unblocker.daemon import notices
@@ -93,10 +94,10 @@ class Daemon:
 class Service:
     """`run`: sweeps until `engine.stopping` is set."""
 
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Daemon, timers: BaseScheduler | None = None) -> None:
         self.daemon = daemon
         self.engine = engine = daemon.engine
-        self.timers = BackgroundScheduler(
+        self.timers = timers or BackgroundScheduler(
             timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None}
         )
         scope = f"{daemon.scope.model_dump_json()} {daemon.dry_run} {engine.aws.region}"

@@ -24,7 +24,10 @@ def history(aws, net, tool):
 
 
 def test_an_empty_store_is_no_error(tool):
-    assert (tool("status").out, tool("status").err) == ("", "No jobs yet.\n")
+    assert (tool("status").out, tool("status").err) == (
+        "",
+        f"No jobs yet in the store {tool.folder}/state.db.\n",
+    )
     assert tool.jobs() == []
 
 

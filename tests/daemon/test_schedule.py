@@ -1,141 +1,122 @@
-"""The daemon's ticks, driven by hand: back-off, shared sweeps and the probes."""
+"""The daemon over time, on the sandbox's clock: back-off, shared sweeps and the probes."""
 
 import signal
-from contextlib import ExitStack
 
 import pytest
-import structlog
 
-from sg_unblocker.cli.connect import connected
-from sg_unblocker.cli.options import Where
 from sg_unblocker.daemon.once import run_once
-from sg_unblocker.daemon.service import Daemon
+from sg_unblocker.daemon.service import Service
 from sg_unblocker.model.errors import StoreError
+from sg_unblocker.triggers import feeds
+from tests.daemon.simulation import HERE, metric
 from tests.support import DELETE, fail_to_delete
 
 INTERVAL = 60
 
 
-@pytest.fixture
-def start(tool):
-    """Starts a replica, and returns it with its one station."""
+@pytest.fixture(autouse=True)
+def _no_trail(tool):
     tool.policy(triggers={"stalled": {"enabled": False}})
-    with ExitStack() as stack:
-        structlog.reset_defaults()
-
-        def replica():
-            engine = stack.enter_context(connected(Where(tool.config)))
-            daemon = Daemon(engine, engine.config.targets, dry_run=False)
-            daemon.find_targets()
-            return daemon, *daemon.stations.values()
-
-        yield replica
 
 
 def sweeps(aws):
-    return sum(call.action == "DescribeSecurityGroups" for call in aws.calls)
+    return [call for call in aws.calls if call.action == "DescribeSecurityGroups"]
 
 
-def test_a_denied_region_is_tried_ever_more_rarely_until_it_recovers(aws, start):
-    daemon, station = start()
+def test_a_denied_region_is_tried_ever_more_rarely_until_it_recovers(aws, simulation):
     aws.deny_region("us-east-1")
-    began = aws.clock.now()
-    for _ in range(32):
-        station.sweep_if_ours()
-        aws.clock.advance(INTERVAL)
+    began, service = aws.clock.now(), simulation.start()
+    simulation.run(32 * INTERVAL)
 
-    tried = [(call.time - began) / INTERVAL for call in aws.calls if call.service == "ec2"]
-    assert tried == [0, 1, 2, 5, 12, 27]
-    assert daemon.unready() == "no target can be read"
+    assert [(call.time - began) / INTERVAL for call in sweeps(aws)] == [0, 1, 2, 5, 12, 27]
+    assert service.unready() == "no target can be read"
 
     aws.clear_faults()
-    aws.clock.advance(30 * INTERVAL)
-    station.sweep_if_ours()
-    assert daemon.unready() == ""
+    simulation.run(30 * INTERVAL)
+    assert service.unready() == ""
 
 
-def test_replicas_sweep_at_their_start_and_then_once_an_interval_between_them(aws, start):
-    stations = [start()[1], start()[1]]
+def test_replicas_sweep_once_an_interval_between_them(aws, simulation):
+    simulation.start()
+    simulation.start()
+    simulation.run(INTERVAL - 1)
+    aws.clear_calls()
 
-    for _ in range(3):
-        for station in stations:
-            station.sweep_if_ours()
-        aws.clock.advance(INTERVAL)
+    simulation.run(3 * INTERVAL)
 
-    assert sweeps(aws) == 2 + 1 + 1
+    assert len(sweeps(aws)) == 3
 
 
-def test_a_replica_that_never_wins_a_sweep_is_ready_again_once_the_store_is(aws, start):
+def test_a_replica_with_no_target_of_its_own_is_ready_again_once_the_store_is(simulation):
     def locked(*_):
         raise StoreError("it is locked")
 
-    (_, winner), (daemon, station) = start(), start()
-    station.sweep_if_ours()
+    replicas = [simulation.start(), simulation.start()]
+    simulation.run(INTERVAL)
+    (idle,) = (it for it in replicas if not it.replicas.is_ours(HERE))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(daemon.engine.store, "first_time", locked)
-        station.sweep_if_ours()
-    assert daemon.unready() == "the store cannot be used"
+        for method in "set_flag", "acquire":
+            patch.setattr(idle.engine.store, method, locked)
+        simulation.run(INTERVAL)
+    assert idle.unready() == "the store cannot be used"
 
-    aws.clock.advance(INTERVAL)
-    winner.sweep_if_ours()
-    station.sweep_if_ours()
-    assert daemon.unready() == ""
+    simulation.run(INTERVAL)
+    assert idle.unready() == ""
 
 
-def test_a_sweep_that_finds_the_lease_taken_reads_nothing_and_is_made_up_for(aws, net, start):
+def test_a_sweep_that_finds_the_lease_taken_reads_nothing_and_is_made_up_for(aws, net, simulation):
     group = net.group("web", DELETE)
-    daemon, station = start()
-    with daemon.engine.leased(station.visitor.target):
-        station.sweep_if_ours()
-    assert (sweeps(aws), station.error, station.due) == (0, None, aws.clock.now() + 1)
+    service = simulation.start()
+    with service.engine.leased(HERE):
+        simulation.run(3)
+    assert (sweeps(aws), service.unready()) == ([], "")
 
-    station.visit()
+    simulation.run(2)
     assert not net.exists(group)
 
 
-def test_an_open_job_does_not_rest_with_the_sweeps_of_a_failing_target(aws, net, start):
+def test_an_open_job_does_not_rest_with_the_sweeps_of_a_failing_target(aws, net, simulation):
     net.endpoint([net.group("ssm", DELETE)])
-    _, station = start()
-    station.sweep_if_ours()
+    simulation.start()
+    simulation.run(0.5)
     aws.deny_region("us-east-1")
+    simulation.run(10 * INTERVAL)
+    aws.clear_calls()
 
-    for _ in range(4):
-        aws.clock.advance(station.due - aws.clock.now())
-        station.visit()
+    simulation.run(INTERVAL)
 
-    assert station.error
-    assert station.due == aws.clock.now() + 15
+    assert len({call.time for call in aws.calls}) >= 4
 
 
-def test_health_fails_when_sweeps_stop(aws, start):
-    daemon, station = start()
+def test_health_fails_when_sweeps_stop(aws, simulation):
+    service = simulation.start()
     aws.clock.advance(301)
-    assert daemon.unhealthy() == "no sweep has ended for 5m1s"
+    assert service.unhealthy() == "no sweep has succeeded for 5m1s"
 
-    station.sweep_if_ours()
-    assert daemon.unhealthy() == ""
+    simulation.run(1)
+    assert service.unhealthy() == ""
 
 
-def test_throttles_are_counted(aws, start):
-    daemon, station = start()
+def test_throttles_are_counted(aws, simulation):
+    service = simulation.start()
     aws.throttle("DescribeSecurityGroups", times=2)
 
-    station.sweep_if_ours()
+    simulation.run(1)
 
-    assert daemon.herald.metrics.registry.get_sample_value("sg_unblocker_throttles_total") == 2
+    assert metric(service, "throttles_total") == 2
 
 
-def test_retries_cost_no_second_look_but_a_caller_who_consents_gets_one(aws, net, tool, start):
+def test_retries_cost_no_second_look_but_a_caller_who_consents_gets_one(aws, net, tool, simulation):
     tool.policy(triggers={"stalled": {"enabled": True, "stalled_for": 0}})
     group = net.group("old")
     net.allow(net.default_group, group)
-    _, station = start()
+    service = simulation.start()
 
     def hears_of(**attempts):
         fail_to_delete(aws, group, gap=1, **attempts)
-        station.visitor.poll()
+        feeds.poll_trail(service.engine, HERE)
         aws.clear_calls()
-        station.visit()
+        service.scheduler.work(HERE)
 
     hears_of(agent="elbv2.k8s.aws/v2.8.1")
     hears_of(agent="elbv2.k8s.aws/v2.8.1")
@@ -145,10 +126,10 @@ def test_retries_cost_no_second_look_but_a_caller_who_consents_gets_one(aws, net
     assert not net.exists(group)
 
 
-@pytest.mark.parametrize("run", [Daemon.run, run_once])
-def test_a_signal_that_lands_on_a_worker_thread_is_still_handled(aws, tool, start, run):
+@pytest.mark.parametrize("run", [lambda daemon: Service(daemon).run(), run_once])
+def test_a_signal_that_lands_on_a_worker_thread_is_still_handled(aws, tool, simulation, run):
     tool.policy(targets={"regions": ["us-east-1", "eu-west-1"]})
-    daemon, *_ = start()
+    daemon = simulation.daemon()
     stopping, handled = daemon.engine.stopping, []
 
     @aws.before_call

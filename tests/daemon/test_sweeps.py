@@ -1,6 +1,5 @@
 """`run --once`: dry runs, isolation, pace, cost, and jobs that a person walked away from."""
 
-from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -100,10 +99,10 @@ def test_a_look_at_many_draining_jobs_reads_no_more_than_a_look_at_one(aws, net,
             draining(net, f"fn-{count}-{number}")
         aws.clear_calls()
         assert tool.sweep().code == 0
-        looks = Counter(call.time for call in aws.calls)
-        return looks[sorted(looks)[3]]
+        began = aws.calls[0].time
+        return sum(25 < call.time - began < 40 for call in aws.calls)
 
-    assert reads_per_look(12) == reads_per_look(1) < 10
+    assert 0 < reads_per_look(12) == reads_per_look(1) < 10
 
 
 def test_one_run_gives_up_on_an_endless_drain_and_leaves_its_job_open(aws, net, tool):

@@ -4,15 +4,29 @@ import random
 from dataclasses import replace
 
 from sg_unblocker.model import steps
-from sg_unblocker.model.holder import Holder, HolderState
-from sg_unblocker.model.job import Attempt, Entry, Job, JobState, Mode, Refusal, Request, Trigger
+from sg_unblocker.model.approval import Approval
+from sg_unblocker.model.holder import Holder, HolderState, Reference, Rollout
+from sg_unblocker.model.job import (
+    Driver,
+    Job,
+    JobState,
+    PlanSummary,
+    Schedule,
+    Undo,
+    UndoResult,
+    Waiting,
+)
+from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Group, PeerKind, Rule, Target
+from sg_unblocker.model.refusal import Why, refusal
+from sg_unblocker.model.request import Attempt, Mode, Request, Trigger
 
 TABLE = "sg-unblocker"
 NOW = 1_700_000_000.25
 DAY = 86_400
 HERE = Target("012345678901", "eu-west-1")
 THERE = Target("012345678901", "eu-west-10")  # Its name starts with the other's.
+LEASE = str(HERE)
 WEB, MIRROR, VPC = "sg-0123456789abcdef0", "sg-0fedcba9876543210", "vpc-0123456789abcdef0"
 ROLE = "arn:aws:iam::012345678901:role/deploy"
 
@@ -36,10 +50,10 @@ HOLDER = Holder(
     caution="cold starts",
     failure="subnet is full",
     settles_in=30,
-    drains_in=1200,
+    rollout=Rollout.NEW_ENIS,
     settings={"SubnetIds": ["subnet-1"], "Ipv6AllowedForDualStack": False, "Size": 2},
 )
-_COMMON = {"phase": steps.Phase.SWAP, "groups": (WEB,)}
+_COMMON = {"phase": steps.Phase.SWAP, "subjects": (WEB,)}
 STEPS = (
     steps.Wait(**_COMMON, reason="ENIs drain", typical=1200, until=NOW),
     steps.Mark(**_COMMON, tag="sg-unblocker:store:1", batch="batch-1"),
@@ -80,34 +94,31 @@ def job(job_id="job-1", *, group_id=WEB, name="web", **changes):
 
 
 def full_job():
-    """No field has its default."""
+    """With every part that a job can have."""
+    approval = Approval(
+        (HOLDER.reference,), (RULE,), (RULE,), (Reference("eni", "eni-1"),), ("eni-2",)
+    )
+    result = UndoResult(MIRROR, {"sgr-1": "sgr-2"}, ("eni-1",), True, (RULE,), (RULE,), (MIRROR,))
     return job(
-        request=Request(WEB, Trigger.TAG, ROLE, Mode.REPLACE, MIRROR, True, True, False, "veto"),
-        group=Group(WEB, "web", VPC, HERE.account, "the web tier", {"env": "prod"}, (RULE,)),
-        policy_hash="0123456789ab",
-        consent=frozenset({HOLDER.key}),
-        kinds=frozenset({HOLDER.kind}),
-        owed=(RULE,),
-        planned=("swap lambda checkout",),
-        cuts_live_traffic=True,
+        request=Request(
+            WEB, Trigger.TAG, ROLE, Mode.REPLACE, MIRROR, True, True, False, "callers", True
+        ),
+        subject=Group(WEB, "web", VPC, HERE.account, "the web tier", {"env": "prod"}, (RULE,), 80),
+        plan=PlanSummary(
+            approval, ("swap",), ("tcp 80",), ("lt-1",), frozenset({"lambda"}), True, "0123"
+        ),
         batch="batch-1",
         started=NOW + 1,
-        not_before=NOW + 2,
-        due=NOW + 3,
-        looks=4,
-        progressed=NOW + 5,
-        detail="ENIs drain",
-        waiting_since=NOW + 6,
-        typical_wait=1200,
-        refusals=(Refusal("lambda checkout", "it is protected", "remove the tag", True),),
-        stopped_because="a step failed",
-        undo_round=1,
-        undo_asked_by=ROLE,
-        not_put_back=("eni-1",),
+        schedule=Schedule(NOW + 3, 4, NOW + 5, Driver.NOBODY),
+        waiting=Waiting("for ENIs to drain", NOW + 6, 1200, NOW + 2, False),
+        refusals=(refusal(Why.HOURLY_LIMIT, "the hourly limit", limit=3),),
+        undo=Undo(1, "a step failed", ROLE, result),
         placeholders=(MIRROR,),
         mirror=MIRROR,
-        restored_as=MIRROR,
+        vanished=True,
         tagged=True,
+        tagged_by=ROLE,
+        dry_run=True,
     )
 
 
@@ -115,8 +126,8 @@ def huge_job(seed=1):
     """Past DynamoDB's 400 KB, however it is compressed."""
     noise = random.Random(seed)
     rules = tuple(replace(RULE, description=noise.randbytes(120).hex()) for _ in range(1000))
-    consent = frozenset(f"lambda:{noise.randbytes(16).hex()}" for _ in range(20_000))
-    return job(group=replace(job().group, rules=rules), consent=consent)
+    edited = tuple(Reference("lambda", noise.randbytes(16).hex()) for _ in range(20_000))
+    return job(subject=replace(job().group, rules=rules), plan=PlanSummary(Approval(edited)))
 
 
 def entry(entry_id="entry-1", job_ids=("job-1",), **changes):

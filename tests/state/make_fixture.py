@@ -30,7 +30,7 @@ def fill(store):
         store.record(entry)
     store.add_attempt(helpers.attempt())
     store.first_time("announced", helpers.NOW, 60)
-    store.acquire(helpers.HERE, "owner", helpers.NOW, 15)
+    store.acquire(helpers.LEASE, "owner", helpers.NOW, 15)
 
 
 def sqlite_dump():

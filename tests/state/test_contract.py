@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import replace
-from typing import get_args
 
 import pytest
 
 from sg_unblocker.model.errors import StoreError
-from sg_unblocker.model.job import EntryStatus, JobState
+from sg_unblocker.model.job import JobState, Schedule
+from sg_unblocker.model.journal import EntryStatus
 from sg_unblocker.model.steps import Step
 from tests.state.helpers import (
     DAY,
     HERE,
     HOLDER,
+    LEASE,
     MIRROR,
     NOW,
     STEPS,
@@ -29,8 +30,8 @@ from tests.state.helpers import (
 
 
 def test_everything_comes_back_as_it_went_in_after_reopening(store, reopen):
-    assert {type(step) for step in STEPS} == set(get_args(Step))
-    jobs = [full_job(), job("job-2", consent=frozenset(), due=math.inf), job("job-3")]
+    assert {type(step) for step in STEPS} == set(Step.__subclasses__())
+    jobs = [full_job(), job("job-2", schedule=Schedule(math.inf)), job("job-3", subject=HOLDER)]
     store.save(*jobs)
     for each in reversed(entry_per_step()):
         store.record(each)
@@ -119,7 +120,7 @@ def test_edits_are_one_holders_entries_across_jobs(store):
     assert store.edits(HERE, "lambda:check", 0) == []
 
 
-def test_a_group_of_1000_rules_and_a_consent_of_20000_holders_fit(store):
+def test_a_group_of_1000_rules_and_an_approval_of_20000_holders_fit(store):
     huge = huge_job()
     verify = replace(STEPS[6], required=huge.group.rules, tolerated=huge_job(2).group.rules)
     store.save(huge)
@@ -131,7 +132,7 @@ def test_a_group_of_1000_rules_and_a_consent_of_20000_holders_fit(store):
 
 def test_a_record_that_could_not_be_read_back_fails_the_whole_save(store):
     with pytest.raises(StoreError, match="could not be read back"):
-        store.save(job("job-1"), job("job-2", detail=None))
+        store.save(job("job-1"), job("job-2", batch=None))
 
     assert store.jobs() == []
 
@@ -158,21 +159,21 @@ def test_first_time_is_true_once_until_the_time_is_up(store, reopen):
 def test_a_lease_has_one_owner_until_it_is_released(store, reopen):
     other = reopen()
 
-    assert store.acquire(HERE, "a", NOW, 15)
-    assert store.acquire(HERE, "a", NOW, 15)
-    assert other.acquire(THERE, "b", NOW, 15)
-    other.release(HERE, "b")
-    assert not other.acquire(HERE, "b", NOW + 14, 15)
-    store.release(HERE, "a")
-    assert other.acquire(HERE, "b", NOW + 14, 15)
+    assert store.acquire(LEASE, "a", NOW, 15)
+    assert store.acquire(LEASE, "a", NOW, 15)
+    assert other.acquire(str(THERE), "b", NOW, 15)
+    other.release(LEASE, "b")
+    assert not other.acquire(LEASE, "b", NOW + 14, 15)
+    store.release(LEASE, "a")
+    assert other.acquire(LEASE, "b", NOW + 14, 15)
 
 
 def test_an_expired_lease_can_be_renewed_only_if_nobody_took_it_meanwhile(store):
-    store.acquire(HERE, "a", NOW, 15)
+    store.acquire(LEASE, "a", NOW, 15)
 
-    assert store.renew(HERE, "a", NOW + 100, 15)
-    assert not store.acquire(HERE, "b", NOW + 114, 15)
-    assert store.acquire(HERE, "b", NOW + 115, 15)
-    assert not store.renew(HERE, "a", NOW + 116, 15)
-    store.release(HERE, "b")
-    assert not store.renew(HERE, "a", NOW + 117, 15)
+    assert store.renew(LEASE, "a", NOW + 100, 15)
+    assert not store.acquire(LEASE, "b", NOW + 114, 15)
+    assert store.acquire(LEASE, "b", NOW + 115, 15)
+    assert not store.renew(LEASE, "a", NOW + 116, 15)
+    store.release(LEASE, "b")
+    assert not store.renew(LEASE, "a", NOW + 117, 15)

@@ -8,7 +8,7 @@ from sg_unblocker.model.errors import StoreError
 from sg_unblocker.model.job import JobState
 from sg_unblocker.state import dynamodb_bodies
 from sg_unblocker.state.dynamodb import ACTIONS, DynamoStore
-from tests.state.helpers import DAY, HERE, HOLDER, NOW, TABLE, attempt, entry, full_job, job
+from tests.state.helpers import DAY, HERE, HOLDER, LEASE, NOW, TABLE, attempt, entry, full_job, job
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_it_needs_exactly_the_listed_actions_and_reads_consistently(store, on_ca
     store.save(full_job())
     store.record(entry())
     store.add_attempt(attempt())
-    store.release(HERE, "a")
+    store.release(LEASE, "a")
     assert store.tracked(HERE) == store.jobs() == store.started(HERE, 0) == [full_job()]
     assert store.journals(["job-1"])["job-1"] == store.edits(HERE, HOLDER.key, 0) == [entry()]
     assert store.open_targets() == {HERE}
@@ -157,7 +157,7 @@ def test_a_repeated_put_whose_answer_was_lost_still_wins(store, dynamodb, monkey
     monkeypatch.setattr(dynamodb, "put_item", lambda **call: put(**call) and put(**call))
 
     assert store.first_time("key", NOW, 60)
-    assert store.acquire(HERE, "a", NOW, 15)
+    assert store.acquire(LEASE, "a", NOW, 15)
 
 
 def test_only_attempts_keys_and_replaced_parts_expire(store, dynamodb, small_parts):
@@ -176,10 +176,10 @@ def test_only_attempts_keys_and_replaced_parts_expire(store, dynamodb, small_par
 
 
 def test_a_newer_format_is_refused(store, dynamodb):
-    newer = items(dynamodb, "store")[0] | {"version": {"N": "2"}}
+    newer = items(dynamodb, "store")[0] | {"version": {"N": "99"}}
     dynamodb.put_item(TableName=TABLE, Item=newer)
 
-    with pytest.raises(StoreError, match=r"dynamodb:sg-unblocker.*format version 2.*upgrade"):
+    with pytest.raises(StoreError, match=r"dynamodb:sg-unblocker.*format version 99.*upgrade"):
         DynamoStore(dynamodb, TABLE)
     assert items(dynamodb, "") == [newer]
 

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from sg_unblocker.state.codec import encode
 from sg_unblocker.state.dynamodb import DynamoStore
 from sg_unblocker.state.sqlite import SqliteStore
-from tests.state.helpers import HERE, NOW, TABLE, ids, job
+from tests.state.helpers import HERE, LEASE, MIRROR, NOW, STEPS, TABLE, attempt, ids, job
 
 
 def fixture(name):
@@ -35,26 +34,19 @@ def old(request, path):
         yield store
 
 
-def cut_down(now, then):
-    """Leaves out the fields that have been added since."""
-    if isinstance(now, dict):
-        return {key: cut_down(value, then[key]) for key, value in now.items() if key in then}
-    if isinstance(now, list):
-        return [cut_down(*pair) for pair in zip(now, then, strict=True)]
-    return now
-
-
 def test_version_1_opens_whole(old):
-    stored = [json.loads(line) for line in fixture("v1.records.jsonl").splitlines()]
+    records = old.jobs()
 
-    records = [*old.jobs(), *old.journals(["job-1"])["job-1"], *old.attempts(HERE, NOW)]
-
-    assert cut_down([json.loads(encode(record)) for record in records], stored) == stored
+    assert [(it.subject.name, it.state, it.mirror) for it in records] == [
+        ("web", "working", MIRROR)
+    ]
+    assert [it.step for it in old.journals(["job-1"])["job-1"]] == list(STEPS)
+    assert old.attempts(HERE, NOW) == [attempt()]
     assert old.tracked(HERE) == old.started(HERE, NOW) == records[:1]
     assert old.jobs(group="web") == old.jobs(resource="checkout") == records[:1]
     assert old.open_targets() == {HERE}
     assert ids(old.edits(HERE, "lambda:checkout", NOW)) == ["entry-07"]
     assert not old.first_time("announced", NOW, 60)
-    assert not old.acquire(HERE, "another", NOW, 15)
+    assert not old.acquire(LEASE, "another", NOW, 15)
     old.save(job("job-2"))
     assert ids(old.tracked(HERE)) == ["job-1", "job-2"]

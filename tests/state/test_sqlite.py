@@ -10,7 +10,7 @@ import pytest
 from sg_unblocker.model.errors import StoreError
 from sg_unblocker.state import sqlite_file
 from sg_unblocker.state.sqlite import SqliteStore
-from tests.state.helpers import DAY, HERE, HOLDER, NOW, attempt, entry, job
+from tests.state.helpers import DAY, HERE, HOLDER, LEASE, NOW, attempt, entry, job
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_commits_wait_for_the_disk(store):
 
 def newer(path):
     SqliteStore(path).close()
-    sql(path, "PRAGMA user_version = 2")
+    sql(path, "PRAGMA user_version = 99")
 
 
 def cut_short(path):
@@ -54,7 +54,7 @@ def cut_short(path):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (newer, "format version 2.*upgrade"),
+        (newer, "format version 99.*upgrade"),
         (cut_short, "malformed.*backup"),
         (lambda path: path.write_text("daemon: {}\n" * 50), "not a database"),
         (lambda path: sql(path, "CREATE TABLE jobs (id)"), "not a store of sg-unblocker"),
@@ -99,7 +99,7 @@ def test_a_full_or_read_only_store_refuses_the_whole_write(store, path, pragma, 
         db.execute(f"PRAGMA {pragma}")
 
     with refused(path, cause):
-        store.save(job("job-2"), job("job-3", detail="x" * 100_000))
+        store.save(job("job-2"), job("job-3", batch="x" * 100_000))
 
     assert store.jobs() == [job()]
 
@@ -168,7 +168,7 @@ def test_no_look_up_reads_a_whole_table(store):
 def write_and_race(store, name):
     for number in range(10):
         store.record(entry(f"{name}-{number}"))
-    return store.id, store.first_time("key", NOW, 60), store.acquire(HERE, name, NOW, 15)
+    return store.id, store.first_time("key", NOW, 60), store.acquire(LEASE, name, NOW, 15)
 
 
 def open_write_and_race(path, name):
