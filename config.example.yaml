@@ -54,6 +54,7 @@ policy:
       "sg-unblocker:protect": "*"  # stays in force even if you remove this line
 
   latent_references: block  # or warn, when a launch template or the like names the group
+  skip_sources: []  # sources of latent references that are never read; plans say so
   leftover_enis: delete  # or keep: detached ENIs whose owner is gone
   limits:
     holders_per_group: 50  # the daemon refuses a group with more
@@ -65,6 +66,7 @@ policy:
 state:
   sqlite: null  # a path, relative to this file
   dynamodb_table: null  # for replicas; or SG_UNBLOCKER_DYNAMODB_TABLE
+  keep_jobs: null  # such as 400d; by default, what `restore` could need stays for good
 
 notify:
   sns_topic: null  # an ARN; or SG_UNBLOCKER_SNS_TOPIC

@@ -125,8 +125,8 @@ def test_a_rule_that_keeps_coming_back_stops_the_job(aws, net, tool, group):
     result = tool.delete(group)
 
     assert result.code == 1
-    assert "another actor keeps putting it back" in result.out
-    assert actions(aws).count("RevokeSecurityGroupIngress") == 2
+    assert "someone has put the rule back" in result.out
+    assert actions(aws).count("RevokeSecurityGroupIngress") == 1
 
 
 def test_the_orphaned_nodes_of_a_deleted_cluster_are_named_and_left(aws, net, tool, group):

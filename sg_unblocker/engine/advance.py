@@ -50,10 +50,11 @@ def advance(
     intents = {job.subject.id: intent_of(engine, job, journals[job.subject.id]) for job in jobs}
     refusals: dict[str, tuple[Refusal, ...]] = {}
     outcomes: dict[str, Outcome] = {}
+    later: list[Intent] = []
 
     # A job that cannot start now must not hold up the steps that it would share with others.
     while True:
-        plan = planner.plan(list(intents.values()), later=outcomes)
+        plan = planner.plan(list(intents.values()), later=later)
         refusals |= {verdict.subject.id: verdict.refusals for verdict in plan.verdicts}
         unready = {
             subject_id: Outcome(wait=step)
@@ -63,7 +64,7 @@ def advance(
         if not unready:
             break
         outcomes |= unready
-        intents = {it: intent for it, intent in intents.items() if it not in unready}
+        later += map(intents.pop, unready)
 
     if work.stops.paused:
         outcomes |= {subject_id: Outcome(wait=PAUSED) for subject_id in intents}

@@ -92,7 +92,8 @@ def describe(step: steps.Step, names: Names) -> str:
         case steps.Associate():
             return f"associate {name(step.group_id)} with {step.vpc_id}"
         case steps.Authorize():
-            return f"allow {rule_in_group(step.rule, names)}"
+            how_long = ", while holders move" if step.temporary else ""
+            return f"allow {rule_in_group(step.rule, names)}{how_long}"
         case steps.Verify():
             return f"check the rules of {name(step.group_id)}"
         case steps.Swap():

@@ -152,6 +152,8 @@ class Associate(Step):
 class Authorize(Step):
     action: Literal["authorize"] = "authorize"
     rule: Rule
+    copy_of: Rule | None = None  # For a rule that stands in for another while a replacement does.
+    temporary: bool = False  # It is needed only until every holder has moved.
 
     @property
     def key(self) -> str:

@@ -11,18 +11,21 @@ from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning.intent import Intent, to_edit
+from sg_unblocker.planning.replacement import Replacements
 from sg_unblocker.planning.traffic import Traffic
 
 
-def effect_of(snapshot: Snapshot, intent: Intent, traffic: Traffic) -> Approval:
+def effect_of(
+    snapshot: Snapshot, intent: Intent, traffic: Traffic, replacements: Replacements
+) -> Approval:
     holders = snapshot.holders_of(intent.subject_id)
     affected = traffic.by_group.get(intent.subject_id, ())
     lost = [difference.rule for it in affected for difference in it.lost]
     gained = [difference.rule for it in affected for difference in it.gained]
     gained += _naming_placeholders(snapshot, intent)
     if replacement := intent.request.replace_with:
-        for rule in rules_between_moving_holders(snapshot, intent, traffic):
-            if rule.group_id in traffic.going:
+        for rule in replacements.between_moving_holders(intent):
+            if rule.group_id in traffic.going and not replacements.outlasts_the_move(rule):
                 lost.append(rule)
             if rule.peer == replacement or rule.group_id not in traffic.going:
                 gained.append(rule.naming(replacement))
@@ -39,23 +42,6 @@ def effect_of(snapshot: Snapshot, intent: Intent, traffic: Traffic) -> Approval:
             for eni in holder.enis
         ),
     )
-
-
-def rules_between_moving_holders(
-    snapshot: Snapshot, intent: Intent, traffic: Traffic
-) -> Iterator[Rule]:
-    """For --replace-with: the rules whose traffic depends on which holders have moved so far.
-
-    Holders move one at a time. Meanwhile one may be in the old group and another in the new one,
-    which neither the first state nor the last one shows.
-    """
-    replacement = intent.request.replace_with
-    live = [holder for holder in to_edit(snapshot, intent.subject_id) if holder.live]
-    carried = {group for holder in live for group in (replacement, *holder.groups)}
-    for group_id in sorted(carried & snapshot.groups.keys()):
-        for rule in snapshot.groups[group_id].rules:
-            if replacement in (rule.peer, traffic.going.get(rule.peer)):
-                yield rule
 
 
 def _naming_placeholders(snapshot: Snapshot, intent: Intent) -> Iterator[Rule]:

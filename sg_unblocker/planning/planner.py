@@ -1,6 +1,6 @@
 """The one planner behind `plan`, `delete`, `audit`, `check-plan` and the daemon."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -8,12 +8,14 @@ from sg_unblocker.model import phrases
 from sg_unblocker.model.index import index
 from sg_unblocker.model.plan import GroupPlan, Plan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
+from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.planning.effect import effect_of, not_approved, rules_between_moving_holders
+from sg_unblocker.planning.effect import effect_of, not_approved
 from sg_unblocker.planning.flow_ends import Watchlist
 from sg_unblocker.planning.forward import forward_steps
 from sg_unblocker.planning.intent import Intent, Terms
 from sg_unblocker.planning.ordering import group_names
+from sg_unblocker.planning.replacement import Replacements
 from sg_unblocker.planning.substitution import Substitution
 from sg_unblocker.planning.traffic import End, Traffic, live_ends
 from sg_unblocker.planning.verdict import judge, protecting_rule, scan_refusal
@@ -39,7 +41,7 @@ class Planner:
             if (enis := set(scan.enis))
         ]
 
-    def plan(self, intents: Sequence[Intent], *, later: Collection[str] = ()) -> Plan:
+    def plan(self, intents: Sequence[Intent], *, later: Sequence[Intent] = ()) -> Plan:
         """Plans what remains for groups that go together. `later` ones go in another pass."""
         snapshot = self.snapshot
         going = [intent for intent in intents if intent.subject_id in snapshot.groups]
@@ -48,8 +50,12 @@ class Planner:
         # Some refusals depend on which other groups go, so each one calls for another round.
         while True:
             going = [intent for intent in going if not verdicts[intent.subject_id].refusals]
-            substitution = Substitution(snapshot, going, {*verdicts, *later})
-            traffic = Traffic(snapshot, self._members, (intent.request for intent in going))
+            requests = self._going_in_the_end(going, later, verdicts)
+            moving = {it.subject_id: it.replace_with for it in requests if it.replace_with}
+            replacements = Replacements(snapshot, moving, (it.journal for it in (*intents, *later)))
+            also_going = {*verdicts, *(intent.subject_id for intent in later)}
+            substitution = Substitution(snapshot, going, also_going, replacements)
+            traffic = Traffic(snapshot, self._members, requests, replacements.temporary)
             for intent in going:
                 verdict = verdicts[intent.subject_id]
                 verdicts[intent.subject_id] = self._together(verdict, intent, substitution, traffic)
@@ -60,11 +66,11 @@ class Planner:
             group_id: [
                 end.holder for end in self._unexplained.cut_by(traffic, group_id) if end.holder
             ]
-            for group_id in traffic.going
+            for group_id in traffic.going.keys() & substitution.doomed
         }
         for intent in going:
             verdict = verdicts[intent.subject_id]
-            notes = (*verdict.notes, *self._passing_changes(intent, traffic))
+            notes = (*verdict.notes, *self._passing_changes(intent, replacements))
             verdicts[intent.subject_id] = replace(verdict, notes=notes)
         steps = forward_steps(substitution, self._terms.store_id, unexplained)
         return Plan(
@@ -79,11 +85,28 @@ class Planner:
             names=group_names(snapshot, steps),
         )
 
+    def _going_in_the_end(
+        self, going: Sequence[Intent], later: Sequence[Intent], verdicts: Mapping[str, GroupPlan]
+    ) -> list[Request]:
+        """Groups that move to a replacement were approved together, so one that waits counts."""
+        requests = {intent.subject_id: intent.request for intent in going}
+        refused = {it for it, v in verdicts.items() if not all(r.unknown for r in v.refusals)}
+        waiting = index(later, lambda intent: [intent.batch])
+        for batch, request in {i.batch: i.request for i in going if i.request.replace_with}.items():
+            others = {group.id for group in self.snapshot.open_batches.get(batch, ())}
+            others.update(intent.subject_id for intent in waiting.get(batch, ()))
+            for group_id in sorted(others - refused - self._terms.restoring):
+                requests.setdefault(group_id, replace(request, subject_id=group_id))
+        return list(requests.values())
+
     def _together(
         self, verdict: GroupPlan, intent: Intent, substitution: Substitution, traffic: Traffic
     ) -> GroupPlan:
         """The verdict on one group, given all that go."""
-        group_id, effect = intent.subject_id, effect_of(self.snapshot, intent, traffic)
+        group_id, effect = (
+            intent.subject_id,
+            effect_of(self.snapshot, intent, traffic, substitution.replacements),
+        )
         protected = islice(self._protected.cut_by(traffic, group_id), MOST_PROTECTED_NAMED)
         refusals = [
             *substitution.over_quota(group_id, self._terms.config.policy.limits.rules_per_group),
@@ -116,11 +139,11 @@ class Planner:
             return refusal(Why.DELETION_PROTECTION, end.member.label, kind=kind)
         return None
 
-    def _passing_changes(self, intent: Intent, traffic: Traffic) -> Iterator[str]:
+    def _passing_changes(self, intent: Intent, replacements: Replacements) -> Iterator[str]:
         if not intent.request.replace_with:
             return
-        for rule in rules_between_moving_holders(self.snapshot, intent, traffic):
-            if rule.group_id in traffic.going:
-                does = "drop" if rule.peer in traffic.going else "allow"
+        for rule in replacements.between_moving_holders(intent):
+            if rule.group_id in replacements.moving and not replacements.outlasts_the_move(rule):
+                does = "drop" if rule.peer in replacements.moving else "allow"
                 it = phrases.rule_in_group(rule, self.snapshot.names)
                 yield f"while holders move one at a time, {it} may {does} traffic between them"

@@ -17,13 +17,19 @@ from sg_unblocker.model.request import Mode
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Verify
 from sg_unblocker.planning.intent import Intent, has_members, to_edit
+from sg_unblocker.planning.replacement import Replacements
 
 
 class Substitution:
     def __init__(
-        self, snapshot: Snapshot, intents: Sequence[Intent], also_going: Collection[str]
+        self,
+        snapshot: Snapshot,
+        intents: Sequence[Intent],
+        also_going: Collection[str],
+        replacements: Replacements,
     ) -> None:
         self.snapshot = snapshot
+        self.replacements = replacements
         self.doomed = {intent.subject_id: intent for intent in intents}
         self.stand_ins: dict[str, str] = {}
         self.creations: dict[str, CreateGroup] = {}
@@ -79,8 +85,10 @@ class Substitution:
             # A twin in a doomed group would let the replacement's members reach that group's
             # holders until they move, and no plan shows that.
             rules = [rule for rule in rules if rule.group_id not in self._going]
+            for step in self.replacements.temporary_twins(self.doomed[group_id]):
+                self._add_step(step)
         for rule in rules:
-            if not rule.stale:
+            if not rule.stale and rule.key not in self.replacements.temporary:
                 self._add(rule.naming(self.stand_ins[group_id]), group_id)
 
     def _fill_mirror(self, group_id: str, twins: list[Rule]) -> None:
@@ -127,16 +135,17 @@ class Substitution:
         return rule.stale or (ours and rule.peer not in self.snapshot.groups)
 
     def _add(self, rule: Rule, *subjects: str) -> None:
+        self._add_step(Authorize(phase=Phase.ALLOW, subjects=subjects, rule=rule))
+
+    def _add_step(self, step: Authorize) -> None:
+        rule = step.rule
         if rule.group_id not in self._existing:
             self._existing[rule.group_id] = {r.key for r in self._rules_of(rule.group_id)}
         if rule.key in self._existing[rule.group_id]:
             return
         earlier = self._additions[rule.key].subjects if rule.key in self._additions else ()
-        self._additions[rule.key] = Authorize(
-            phase=Phase.ALLOW,
-            subjects=tuple(dict.fromkeys(earlier + subjects)),
-            rule=replace(rule, tags={}),
-        )
+        subjects = tuple(dict.fromkeys(earlier + step.subjects))
+        self._additions[rule.key] = replace(step, subjects=subjects, rule=replace(rule, tags={}))
 
     def _rules_of(self, group_id: str) -> tuple[Rule, ...]:
         group = self.snapshot.groups.get(group_id)

@@ -6,7 +6,7 @@ off them: no resource is in `app` any more, so their rule admits nobody.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -76,9 +76,14 @@ class Affected:
 
 class Traffic:
     def __init__(
-        self, snapshot: Snapshot, members: Mapping[str, Sequence[End]], requests: Iterable[Request]
+        self,
+        snapshot: Snapshot,
+        members: Mapping[str, Sequence[End]],
+        requests: Iterable[Request],
+        temporary: Collection[str] = (),
     ) -> None:
-        """`members` are the snapshot's live ends, by group."""
+        """`members` are the snapshot's live ends, by group. `temporary` rules are left out."""
+        self._temporary = temporary
         self._snapshot = snapshot
         self._members = members
         # Each group's replacement, or "". A mirror changes nothing, so its group counts as staying.
@@ -143,6 +148,8 @@ class Traffic:
     def _index(self, group_id: str, when: int) -> RuleIndex:
         if (group_id, when) not in self._indexes:
             rules: Iterable[Rule] = self._snapshot.groups[group_id].rules
+            if self._temporary:
+                rules = [rule for rule in rules if rule.key not in self._temporary]
             if when == AFTER:
                 kept = (r for r in rules if self.going.get(r.peer) != "")
                 rules = (r.naming(self.going[r.peer]) if r.peer in self.going else r for r in kept)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.proofs.world import quick, watch
+from tests.proofs.world import by_name, quick, watch
 from tests.support import actions, placeholders
 
 
@@ -218,3 +218,38 @@ def test_a_rule_added_to_the_replacement_after_consent_stops_the_job(aws, net, t
     assert result.code == 1
     assert "nobody confirmed" in result.out
     assert net.groups_of("thumbs") == {old}
+
+
+@pytest.mark.parametrize("peer", ["itself", "a group that moves too"])
+def test_holders_that_talk_to_each_other_go_on_doing_so_while_they_move(aws, net, tool, peer):
+    old, new = net.group("old"), net.group("new")
+    other = old if peer == "itself" else net.group("other")
+    net.allow(old, other, 7000)
+    net.allow(new, new, (7000, 7010))
+    net.instance([old]), net.endpoint([old]), net.instance([other]), net.function("f", [other])
+    state, before, seen = aws.state(), aws.flows(), []
+    aws.after_call(lambda call: call.write and seen.append(aws.flows()))
+
+    result = tool.delete(*{old, other}, "--replace-with", new)
+
+    assert result.code == 0 and "may drop" not in result.out
+    assert all(before <= flows <= aws.flows() for flows in seen)
+    assert aws.state()[new] == state[new]
+    seen.clear()
+    moved = aws.flows()
+    assert tool.restore(*{old, other}).code == 0
+    assert all(before <= flows <= moved for flows in seen)
+    assert by_name(aws.state()) == by_name(state)
+
+
+def test_a_rollback_takes_out_the_rules_that_were_there_for_the_move(aws, net, tool):
+    old, new = net.group("old"), net.group("new")
+    net.allow(old, old, 7000)
+    net.allow(new, new, 7000)
+    net.instance([old]), net.endpoint([old])
+    before = aws.state()
+    aws.deny("ModifyVpcEndpoint")
+
+    assert tool.delete(old, "--replace-with", new).code == 1
+    assert "AuthorizeSecurityGroupIngress" in actions(aws)
+    assert aws.state() == before

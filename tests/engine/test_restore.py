@@ -33,7 +33,7 @@ def test_before_the_delete_the_same_group_goes_back(aws, tool, mode):
     result = tool.restore("app", "db")
 
     assert result.code == 0
-    assert "keeps its id" in result.out and "terraform import" not in result.out
+    assert "keeps its id" in result.out and "readopt sg-" not in result.out
     tangle.assert_as_before(tool)
 
 
@@ -47,7 +47,7 @@ def test_it_prints_the_new_id_removes_the_placeholder_and_drops_our_tags(aws, ne
     result = tool.restore("web")
 
     new = net.groups()["web"]
-    assert f"terraform import aws_security_group.NAME {new}" in result.out
+    assert f"readopt {group} {new}" in result.out
     assert net.groups_of(instance) == {new}
     assert net.tags_of(new) == {"team": "a"}
     assert aws.state()[new]["description"] == "The front"
@@ -198,8 +198,8 @@ def test_the_victim_finds_the_job_and_the_store_holds_no_secret(aws, tool):
     tool.delete(*tangle.doomed, "--ignore-latent")
 
     for victim in ("thumbs", neighbour):
-        (job,) = tool.jobs("--resource", victim, "--since", "2h")
-        assert job["restore_command"].startswith(f"sg-unblocker restore {tangle.doomed[0]} ")
+        jobs = tool.jobs("--resource", victim, "--since", "2h")
+        (job,) = (job for job in jobs if f"restore {tangle.doomed[0]} " in job["restore_command"])
         assert job["asked_by"].startswith("arn:aws:sts::")
         assert job["flags"] == ["--ignore-latent"] and job["policy_hash"]
     stored = b"".join(path.read_bytes() for path in tool.folder.glob("state.db*"))

@@ -1,11 +1,10 @@
 """Someone else acts while a job is under way."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
-from sg_unblocker.model.job import JobState
+from sg_unblocker.model import transitions
 from sg_unblocker.model.network import Target
 from sg_unblocker.sandbox import services
 from sg_unblocker.state.sqlite import SqliteStore
@@ -135,9 +134,8 @@ def test_a_detached_eni_that_is_attached_meanwhile_is_a_new_live_holder(aws, net
     assert "ModifyNetworkInterfaceAttribute" not in actions(aws)
 
 
-@pytest.mark.parametrize("comebacks, code", [(1, 0), (2, 1)])
 @pytest.mark.parametrize("what", ["group", "rule"])
-def test_what_comes_back_twice_is_left_to_whoever_wants_it(aws, net, tool, what, comebacks, code):
+def test_what_comes_back_is_left_to_whoever_wants_it(aws, net, tool, what):
     group, other = net.group("web"), net.group("other")
     instance = net.instance([group, other])
     net.allow(other, group)
@@ -149,15 +147,13 @@ def test_what_comes_back_twice_is_left_to_whoever_wants_it(aws, net, tool, what,
         )
     else:
         action, put_back = "RevokeSecurityGroupIngress", lambda: net.allow(other, group)
-    after(aws, action, put_back, comebacks)
+    after(aws, action, put_back)
 
     result = tool.delete(group)
 
-    assert result.code == code
-    assert actions(aws).count(action) == 2
-    if code:
-        assert "another actor" in result.out
-        assert aws.state() == before
+    assert result.code == 1 and "so it is still wanted" in result.out
+    assert actions(aws).count(action) == 1
+    assert aws.state() == before
 
 
 def test_a_group_that_someone_else_deletes_first_is_done(aws, net, tool):
@@ -252,22 +248,24 @@ def test_another_store_refuses_a_marked_group_and_says_how_to_lift_the_mark(
     assert laptop("plan", group).code == 0
 
 
-def test_no_write_follows_the_loss_of_the_lease(aws, net, tool):
+def test_no_write_is_sent_while_another_process_has_the_lease(aws, net, tool):
     group = net.group("web")
     net.instance([group, net.default_group])
     rival = SqliteStore(tool.folder / "state.db")
+    lost_at = []
 
     def freeze_and_lose_it():
         aws.clock.advance(30)
-        assert rival.acquire(Target(net.account, net.region), "rival", aws.clock.now(), 3600)
+        assert rival.acquire(str(Target(net.account, net.region)), "rival", aws.clock.now(), 30)
+        lost_at.append(aws.clock.now())
 
     after(aws, "CreateTags", freeze_and_lose_it)
 
     result = tool.delete(group)
 
     rival.close()
-    assert result.code == 1 and "another sg-unblocker" in result.err
-    assert actions(aws) == ["CreateTags"]
+    assert result.code == 0
+    assert all(call.time >= lost_at[0] + 30 for call in aws.writes[1:])
 
 
 def test_a_process_that_lost_its_lease_does_not_overwrite_a_job(aws, net, tool):
@@ -283,11 +281,11 @@ def test_a_process_that_lost_its_lease_does_not_overwrite_a_job(aws, net, tool):
         if call.action != "DescribeVpcEndpoints" or frozen:
             return
         # The preview reads without the lease; the pass reads with it.
-        if not rival.acquire(target, "rival", aws.clock.now(), 0):
+        if not rival.acquire(str(target), "rival", aws.clock.now(), 0):
             frozen.append(call)
             aws.clock.advance(31)
-            assert rival.acquire(target, "rival", aws.clock.now(), 1)
-            rival.save(replace(job, state=JobState.RESTORING, undo_round=1))
+            assert rival.acquire(str(target), "rival", aws.clock.now(), 1)
+            rival.save(transitions.restoring(job, "rival", aws.clock.now()))
 
     aws.after_call(freeze_while_someone_restores)
     tool.delete(group)

@@ -122,7 +122,6 @@ def test_a_live_holder_that_was_not_announced_gets_a_grace_of_its_own(aws, net, 
 
 def test_time_in_dry_run_does_not_count_as_grace(aws, net, patient):
     net.group("web", DELETE)
-    patient.sweep()
     patient.sweep("--dry-run")
     aws.clock.advance(GRACE)
 

@@ -21,6 +21,7 @@ from sg_unblocker.model.steps import (
     Wait,
 )
 from sg_unblocker.planning.ordering import group_names, in_order
+from sg_unblocker.planning.replacement import Replacements
 from sg_unblocker.planning.undo.history import History, Return
 from sg_unblocker.planning.undo.holders import HoldersBack, holders_back
 from sg_unblocker.planning.undo.placeholders import remove_placeholders
@@ -67,6 +68,7 @@ def _plan(
     else:
         steps += [*filter(None, [back.creation]), *_associations(history, back)]
         steps += [*rules.steps, *holders.steps]
+        steps += _temporary_twins(history, log, back) if holders.moving else ()
         if not any(isinstance(step, Swap) for step, _ in failures):
             removals, spared = remove_placeholders(history, back, holders.moving)
             steps += [*lent, *removals]
@@ -95,6 +97,26 @@ def _plan(
         closed_rules=tuple(rules.closed),
         placeholders=tuple(spared),
     )
+
+
+def _temporary_twins(history: History, log: RuleLog, back: Return) -> Iterator[Authorize]:
+    """Holders move back one at a time too. These end with the job's other loans."""
+    for record in back.records:
+        for step, entry in record.journal.forward(Authorize):
+            original, twin = step.copy_of, step.rule
+            if not (step.temporary and original) or log.closed(log.fact(original, entry.id)):
+                continue
+            new = record.job.request.replace_with
+            moving = dict.fromkeys((original.group_id, original.peer), new)
+            replacements = Replacements(history.snapshot, moving, [record.journal])
+            if log.present(log.fact(twin)) or not replacements.outlasts_the_move(original):
+                continue
+            owners, peers = map(history.current_ids, (twin.group_id, twin.peer))
+            if owners and peers:
+                backs = history.returning(back.current_id, owners[0], peers[0])
+                subjects = tuple(subject for it in backs for subject in it.subjects)
+                rule = twin.moved_to(owners[0]).naming(peers[0])
+                yield Authorize(phase=Phase.ALLOW, subjects=subjects, rule=rule, temporary=True)
 
 
 def _describe(step: Step, back: Return, names: phrases.Names) -> str:

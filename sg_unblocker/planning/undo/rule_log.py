@@ -62,6 +62,8 @@ class RuleLog:
         self._just_added: dict[RuleFact, list[Rule]] = defaultdict(list)
         self._rules_of = cache(self._index_rules)
         self.added_by: dict[Record, list[RuleFact]] = defaultdict(list)
+        added = (step for it in history.records for step, _ in it.journal.forward(Authorize))
+        self._temporary = {step.rule.key for step in added if step.temporary}
         for record in history.records:
             self._note_removals(record)
             self._note_additions(record)
@@ -137,19 +139,31 @@ class RuleLog:
             confirmed = entry.status is EntryStatus.PENDING and entry.id < last_swap
             if confirmed or entry.status in (EntryStatus.DONE, EntryStatus.SKIPPED):
                 self._note_added(rule, entry, record)
-            if entry.may_have_landed and not entry.undo_round and rule.peer == replacement:
+            forward = entry.may_have_landed and not entry.undo_round
+            if forward and (original := entry.step.copy_of):
+                self._lend(record, original, entry.id, added=True, substitute=rule)
+            elif forward and rule.peer == replacement:
                 self._lend(record, rule.naming(record.group.id), entry.id, added=True)
             elif not entry.undo_round:
                 self.added_by[record].append(self.fact(rule, entry.id))
         for step, entry in journal.forward(Revoke) if replacement else ():
             owner = self._history.last_job_on.get(step.rule.group_id)
             # A group that is deleted at the same time gets no twin.
-            if not (owner and owner.job.batch == record.job.batch):
+            together = owner and owner.job.batch == record.job.batch
+            if not together and step.rule.key not in self._temporary:
                 self._lend(record, step.rule, entry.id, added=False)
                 self._note_added(step.rule.naming(replacement), entry, record)
 
-    def _lend(self, record: Record, original: Rule, at: str, *, added: bool) -> None:
-        twin = original.naming(record.job.request.replace_with)
+    def _lend(
+        self,
+        record: Record,
+        original: Rule,
+        at: str,
+        *,
+        added: bool,
+        substitute: Rule | None = None,
+    ) -> None:
+        twin = substitute or original.naming(record.job.request.replace_with)
         self._loans.append(Loan(record, at, self.fact(original, at), self.fact(twin, at), added))
         self.added_by[record].append(self.fact(original, at))
 

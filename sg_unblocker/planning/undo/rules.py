@@ -82,10 +82,13 @@ class _Rules:
             self._leave_closed(evidence, removals, at_home)
         elif last:
             # The original has the description and the tags, which a copy may lack.
-            original = max(removals, key=lambda it: (-it.mirrors, it.at))
+            original = max(removals, key=lambda it: (not self._on_a_mirror(it.rule, it.at), it.at))
             self._put_back(original.rule, original.at, removals)
         elif on_mirror:
             self._put_back(on_mirror, NOW, ())
+
+    def _on_a_mirror(self, rule: Rule, at: str = NOW) -> bool:
+        return any(self.history.mirrored_by(end, at) for end in (rule.group_id, rule.peer))
 
     def _is_home(self, rule: Rule) -> bool:
         ends = {rule.group_id, rule.peer}
@@ -131,11 +134,16 @@ class _Rules:
             # A stale read may still show a rule that we have revoked.
             elif not entry and (not listed or placed.key in self.revoked):
                 self._authorize(placed)
-            if listed and rule.id not in ("", listed.id) and listed.id and placed is places[0]:
+            if (
+                listed
+                and rule.id
+                and listed.id not in ("", rule.id)
+                and not self._on_a_mirror(placed)
+            ):
                 self.result.new_ids[rule.id] = listed.id
 
     def _places(self, rule: Rule, at: str) -> Iterator[Rule]:
-        """The rule between the groups as they are now. The first place is the one that lasts."""
+        """The rule between the groups as they are now."""
         history = self.history
         foreign = rule.peer_account not in ("", self.snapshot.target.account)
         peers = [rule.peer]
