@@ -84,6 +84,8 @@ def delete(
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
     timeout: o.Timeout = None,
+    reason: o.Reason = "",
+    format: o.Format = "text",
 ) -> Exit:
     """Free a group from all that holds it, and delete it. Shows the plan and asks first."""
     from sg_unblocker.cli.delete import delete_groups, show_plan
@@ -100,8 +102,8 @@ def delete(
         take_over,
     )
     if dry_run:
-        return show_plan(where, selection, "text")
-    return delete_groups(where, selection, yes=yes, timeout=timeout)
+        return show_plan(where, selection, format)
+    return delete_groups(where, selection, yes=yes, timeout=timeout, reason=reason, format=format)
 
 
 @command(app, changes_things=True)
@@ -119,12 +121,22 @@ def restore(
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
     timeout: o.Timeout = None,
+    reason: o.Reason = "",
+    format: o.Format = "text",
 ) -> Exit:
     """Undo a group's last job. A deleted group comes back with a new id."""
     from sg_unblocker.cli.restore import restore_groups
 
     return restore_groups(
-        where, groups or [], vpc, since=since, yes=yes, dry_run=dry_run, timeout=timeout
+        where,
+        groups or [],
+        vpc,
+        since=since,
+        yes=yes,
+        dry_run=dry_run,
+        timeout=timeout,
+        reason=reason,
+        format=format,
     )
 
 

@@ -11,6 +11,7 @@ from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.groups import ARN, no_such_name, parse_groups, resolve
 from sg_unblocker.cli.options import Selection, Where
 from sg_unblocker.cli.progress import watch
+from sg_unblocker.cli.result import Result
 from sg_unblocker.engine import attended
 from sg_unblocker.engine.attended import Preview
 from sg_unblocker.engine.context import Engine
@@ -19,7 +20,6 @@ from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import GROUP_ID, Group, Target
 from sg_unblocker.model.request import Mode, Request, Trigger
-from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.plan_json import plan_json
 from sg_unblocker.report.plan_text import plan_text
 from sg_unblocker.state.store import created_link
@@ -34,26 +34,28 @@ def show_plan(where: Where, selection: Selection, format: str) -> Exit:
         return Exit.REFUSED if preview.plan.refused else Exit.DONE
 
 
-def delete_groups(where: Where, selection: Selection, *, yes: bool, timeout: str | None) -> Exit:
+def delete_groups(
+    where: Where, selection: Selection, *, yes: bool, timeout: str | None, reason: str, format: str
+) -> Exit:
     patience = None if timeout is None else seconds("--timeout", timeout)
     if not yes:
         terminal.require_terminal()
-    with _previewed(where, selection) as (engine, preview):
-        terminal.show(plan_text(preview.plan))
+    with _previewed(where, selection, reason) as (engine, preview):
+        result, plan = Result(engine, where, format), plan_json(preview.plan)
+        result.show(plan_text(preview.plan))
         if preview.fresh.refused:
             terminal.say("Nothing was changed.")
-            return Exit.REFUSED
+            return result.end(Exit.REFUSED, plan=plan)
         count = len(preview.fresh.groups) + len(preview.resumed)
         if not count:
-            return Exit.DONE
+            return result.end(Exit.DONE, plan=plan)
         if not yes and not terminal.agrees(_question(count, preview)):
-            return Exit.REFUSED
+            return result.end(Exit.REFUSED, plan=plan)
         jobs = attended.start_delete(engine, preview)
         # While a person was thinking, anything may have changed.
         unchanged = yes and not preview.resumed
         jobs = watch(engine, jobs, patience, preview.snapshot if unchanged else None)
-        terminal.show(outcomes(jobs, where.config))
-        return exit_for(jobs)
+        return result.end(exit_for(jobs), jobs, plan=plan)
 
 
 def _question(count: int, preview: Preview) -> str:
@@ -70,7 +72,9 @@ def _question(count: int, preview: Preview) -> str:
 
 
 @contextmanager
-def _previewed(where: Where, selection: Selection) -> Iterator[tuple[Engine, Preview]]:
+def _previewed(
+    where: Where, selection: Selection, reason: str = ""
+) -> Iterator[tuple[Engine, Preview]]:
     _check(selection)
     replacements = [] if selection.replace_with is None else [selection.replace_with]
     where, words = parse_groups(where, [*selection.groups, *replacements], selection.vpc)
@@ -98,6 +102,7 @@ def _previewed(where: Where, selection: Selection) -> Iterator[tuple[Engine, Pre
                 selection.ignore_latent,
                 selection.allow_unchecked,
                 take_over=selection.take_over,
+                reason=reason,
             )
             for group_id in dict.fromkeys(ids)
             if not (selection.every and group_id == other)

@@ -3,12 +3,15 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import ACCOUNT, REGION
+
+# It is stored with each job.
+LONGEST_REASON = 1000
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,16 @@ class Selection:
     take_over: bool
 
 
+def _reason(text: str) -> str:
+    if len(text) > LONGEST_REASON:
+        raise BadParameter(f"it has {len(text)} characters, and may have {LONGEST_REASON}")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise BadParameter("it is not valid UTF-8") from None
+    return text.strip()
+
+
 ConfigFile = Annotated[
     Path | None,
     Option(
@@ -115,6 +128,16 @@ TakeOver = Annotated[
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and change nothing.")]
+Reason = Annotated[
+    str,
+    Option(
+        metavar="TEXT",
+        callback=_reason,
+        show_default=False,
+        help="Why, such as a change ticket. It is stored with the job.",
+    ),
+]
+Format = Annotated[Literal["text", "json"], Option(help="How to print the result.")]
 Timeout = Annotated[
     str | None,
     Option(

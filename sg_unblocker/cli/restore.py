@@ -8,6 +8,7 @@ from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.groups import parse_groups, resolve
 from sg_unblocker.cli.options import Where
 from sg_unblocker.cli.progress import watch
+from sg_unblocker.cli.result import Result
 from sg_unblocker.engine import attended
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.model import phrases
@@ -18,6 +19,7 @@ from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.request import Trigger
 from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.lines import BAD
+from sg_unblocker.report.plan_json import undo_json
 from sg_unblocker.report.plan_text import undo_text
 
 
@@ -30,6 +32,8 @@ def restore_groups(
     yes: bool,
     dry_run: bool,
     timeout: str | None,
+    reason: str,
+    format: str,
 ) -> Exit:
     patience = None if timeout is None else seconds("--timeout", timeout)
     age = None if since is None else seconds("--since", since)
@@ -39,45 +43,37 @@ def restore_groups(
         terminal.require_terminal()
     where, words = parse_groups(where, words, vpc)
     with connected(where) as engine:
-        jobs = (
-            _named(engine, where, words, vpc) if age is None else _recent(engine, where, age, vpc)
-        )
+        result = Result(engine, where, format)
+        jobs = _named(result, words, vpc) if age is None else _recent(engine, where, age, vpc)
         if not jobs:
             terminal.say(f"There is nothing left to undo in {engine.store.name}.")
-            return Exit.DONE
-        planned, failed = {}, False
+            return result.end(Exit.DONE, plans=[])
+        planned, plans, failed = {}, [], False
         for target, here in index(jobs, lambda job: [job.target]).items():
             try:
                 planned[target] = attended.jobs_to_restore(engine, here)
                 plan = attended.preview_restore(engine, planned[target])
-                terminal.show(undo_text(plan, None if age is None else target))
+                result.show(undo_text(plan, None if age is None else target))
+                plans.append(undo_json(plan, target))
             except UnblockerError as error:
                 failed = _go_on_without(target, error, age)
                 planned.pop(target, None)
         if dry_run or not planned:
-            return Exit.ERROR if failed else Exit.DONE
+            return result.end(Exit.ERROR if failed else Exit.DONE, plans=plans)
         question = f"Restore {phrases.count(sum(map(len, planned.values())), 'group')}?"
         if not yes and not terminal.agrees(question):
-            return Exit.REFUSED
-        return _restore(engine, where, planned, patience, failed, age)
+            return result.end(Exit.REFUSED, plans=plans)
+        started = []
+        for target, here in planned.items():
+            try:
+                started += attended.start_restore(engine, here, reason)
+            except UnblockerError as error:
+                failed = _go_on_without(target, error, age)
+        jobs = watch(engine, started, patience) if started else []
+        return result.end(_exit_for(jobs, failed), jobs, plans=plans)
 
 
-def _restore(
-    engine: Engine,
-    where: Where,
-    planned: dict[Target, list[Job]],
-    patience: float | None,
-    failed: bool,
-    age: float | None,
-) -> Exit:
-    started = []
-    for target, here in planned.items():
-        try:
-            started += attended.start_restore(engine, here)
-        except UnblockerError as error:
-            failed = _go_on_without(target, error, age)
-    jobs = watch(engine, started, patience) if started else []
-    terminal.show(outcomes(jobs, where.config))
+def _exit_for(jobs: Sequence[Job], failed: bool) -> Exit:
     if any(job.state.open for job in jobs):
         return Exit.WAITING
     whole = not failed and all(job.state is JobState.RESTORED for job in jobs)
@@ -96,10 +92,11 @@ def _changed_a_group(jobs: Sequence[Job]) -> list[Job]:
     return [it for it in jobs if isinstance(it.subject, Group) and not it.state.changed_nothing]
 
 
-def _named(engine: Engine, where: Where, words: Sequence[str], vpc: str | None) -> list[Job]:
+def _named(result: Result, words: Sequence[str], vpc: str | None) -> list[Job]:
+    engine, where = result.engine, result.where
     target = target_of(where, engine.aws)
     last = {job.id: job for job in (_last_job(engine, target, word, vpc) for word in words)}
-    terminal.show(outcomes([job for job in last.values() if job.state.put_back], where.config))
+    result.show(outcomes([job for job in last.values() if job.state.put_back], where.config))
     return [job for job in last.values() if not job.state.put_back]
 
 

@@ -117,7 +117,7 @@ def preview_restore(engine: Engine, jobs: Sequence[Job]) -> UndoPlan:
     return plan_undo(read_history(engine, restoring))
 
 
-def start_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
+def start_restore(engine: Engine, jobs: Sequence[Job], reason: str = "") -> list[Job]:
     with _leased(engine, jobs[0].target, undoing=True) as work:
         jobs = reloaded(engine, jobs)
         for job in jobs:
@@ -126,7 +126,7 @@ def start_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
                 raise _overtaken(job)
         work.load(jobs)
         now, principal = engine.now(), engine.aws.principal
-        restoring = (transitions.restoring(job, principal, now) for job in jobs)
+        restoring = (transitions.restoring(job, principal, now, reason) for job in jobs)
         return work.save(transitions.driven_by(job, engine.driver) for job in restoring)
 
 

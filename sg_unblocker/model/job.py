@@ -126,6 +126,7 @@ class Undo:
     why: str = ""  # Why the job turned back.
     asked_by: str = ""
     result: UndoResult = field(default_factory=UndoResult)
+    reason: str = ""  # As given to `restore`.
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Request:
     touch_live: bool = True  # Whether live holders may be edited.
     unlisted_in: str = ""  # The list in the policy that leaves this caller out, if one does.
     take_over: bool = False  # Whether to go on with a group that another store has marked.
+    reason: str = ""  # In a person's own words, such as the number of a change ticket.
 
 
 @dataclass(frozen=True)

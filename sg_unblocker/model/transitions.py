@@ -192,10 +192,11 @@ def rolling_back(job: Job, why: str, now: float, refusals: tuple[Refusal, ...] =
     return _to(S.ROLLING_BACK, job, undo=undo, refusals=refusals, schedule=_at_once(job, now))
 
 
-def restoring(job: Job, asked_by: str, now: float) -> Job:
+def restoring(job: Job, asked_by: str, now: float, reason: str = "") -> Job:
     if job.state is S.RESTORING:
         return job
-    undo = Undo(_next_round(job), job.undo.why if job.undo else "", asked_by, job.undo_result)
+    why = job.undo.why if job.undo else ""
+    undo = Undo(_next_round(job), why, asked_by, job.undo_result, reason)
     return _to(S.RESTORING, job, undo=undo, schedule=_at_once(job, now))
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from sg_unblocker.model import phrases, steps
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
-from sg_unblocker.model.network import Rule
-from sg_unblocker.model.plan import Difference, GroupPlan, Plan, TrafficChange
+from sg_unblocker.model.network import Rule, Target
+from sg_unblocker.model.plan import Difference, GroupPlan, Plan, TrafficChange, UndoPlan
 from sg_unblocker.model.refusal import Refusal
 from sg_unblocker.report.refusals import worded
 
@@ -27,6 +27,18 @@ def plan_json(plan: Plan) -> Json:
         "checked": list(plan.checked),
         "skipped": list(plan.skipped),
         "unchecked": [scan_json(scan) for scan in plan.failed],
+    }
+
+
+def undo_json(plan: UndoPlan, target: Target) -> Json:
+    return {
+        "account": target.account,
+        "region": target.region,
+        "groups": [
+            {"id": it.group.id, "name": it.group.name, "not_put_back": list(it.result.differences)}
+            for it in plan.groups
+        ],
+        "steps": [step_json(step, plan.names) for step in plan.steps],
     }
 
 
