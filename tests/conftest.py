@@ -20,7 +20,7 @@ from sg_unblocker.sandbox.transport import dummy_environment
 from tests.deploy.iam import held_to_iam_policy
 from tests.support import Tool
 
-pytest.register_assert_rewrite("tests.proofs.world")
+pytest.register_assert_rewrite("tests.proofs.world", "tests.proofs.history")
 
 # The property test runs in two halves, so these make 20 and 10,000 random VPCs.
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

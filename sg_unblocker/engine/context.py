@@ -59,7 +59,8 @@ class Engine:
     def terms(self, tracked: Iterable[Job]) -> Terms:
         restoring = [job for job in tracked if job.state is JobState.RESTORING]
         new_ids = (journal.created("restored") for journal in self.journals(restoring).values())
-        ids = frozenset(filter(None, (*(job.subject.id for job in restoring), *new_ids)))
+        old_ids = (it for job in restoring for it in (job.id, job.subject.id))
+        ids = frozenset(filter(None, (*old_ids, *new_ids)))
         return Terms(self.config, self.store.id, ids)
 
     def journals(self, jobs: Sequence[Job]) -> dict[str, Journal]:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from sg_unblocker.config.schema import Config
+from sg_unblocker.model import tags
 from sg_unblocker.model.approval import Approval
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.journal import Journal
+from sg_unblocker.model.network import Group
 from sg_unblocker.model.request import Request, Trigger
 from sg_unblocker.model.snapshot import Snapshot
 
@@ -34,7 +36,11 @@ class Intent:
 class Terms:
     config: Config
     store_id: str = ""
-    restoring: frozenset[str] = frozenset()  # The groups of open restores, by old and new id.
+    restoring: frozenset[str] = frozenset()  # The ids of open restores, and of their groups.
+
+    def restores(self, group: Group) -> bool:
+        """After a crash, only its tag shows that a group has been created by a restore."""
+        return not self.restoring.isdisjoint((group.id, group.tags.get(tags.BATCH)))
 
 
 def to_edit(snapshot: Snapshot, group_id: str) -> list[Holder]:

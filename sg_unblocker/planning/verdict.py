@@ -90,7 +90,7 @@ class _Verdict:
 
     def _other_jobs(self) -> Iterator[Refusal]:
         group, marks = self.group, tags.marks(self.group.tags)
-        if group.id in self.terms.restoring:
+        if self.terms.restores(group):
             yield refusal(Why.BEING_RESTORED, THE_GROUP)
         if group.is_placeholder:
             for other in self.snapshot.open_batches.get(group.tags.get(tags.BATCH, ""), ()):
@@ -187,7 +187,7 @@ class _Verdict:
             return
         if tags.marks(other.tags) or self.terms.config.triggers.tag.asks_for(other):
             yield refusal(Why.REPLACEMENT_GOES_TOO, f"group {other}")
-        if other.id in self.terms.restoring:
+        if self.terms.restores(other):
             yield refusal(Why.BEING_RESTORED, f"group {other}")
         usable = {other.vpc_id} | {
             association.vpc_id

@@ -158,9 +158,9 @@ class History:
         )
         return list(dict.fromkeys(filter(None, found)))
 
-    def mirrored_by(self, group_id: str, at: str = NOW) -> list[Record]:
+    def mirrored_by(self, group_id: str) -> list[Record]:
         """The jobs through whose mirrors an id stands in for a group, if it does."""
-        return [record for new, record in self._ancestry(group_id, at) if new in self._mirrors]
+        return [record for new, record in self._ancestry(group_id, NOW) if new in self._mirrors]
 
     def exists(self, group_id: str) -> bool:
         """The journal overrules a listing, which may be stale."""

@@ -124,7 +124,7 @@ class _Holders:
             step = Wait(phase=phase, subjects=swap.subjects, reason=reason, waits_for=kind)
             self.results[backs[0]].steps.append(replace(step, typical=holder.settles_in))
 
-        if not all(finished):
+        def edit() -> None:
             if busy:
                 # Until the group is deleted, it is most likely our own change that is under way.
                 wait(Phase.SWAPPED, f"for {holder}: {holder.reason}", not backs[0].recreated)
@@ -133,6 +133,9 @@ class _Holders:
             for back in backs:
                 self.results[back].moving.add(holder.key)
             wait(Phase.SETTLE, "for the ENIs to follow")
+
+        if not all(finished):
+            edit()
         elif any(outcome and outcome[1] for outcome in finished):
             return
         elif busy:
@@ -145,8 +148,10 @@ class _Holders:
                 self.results[back].failures.append((swap, holder.failure))
         elif self._just_edited(swap, backs[0].records[0]):
             wait(Phase.SETTLE, f"for {holder} to settle")
-        else:
+        elif any(it and isinstance(it[0], Swap) and _repeats(swap, it[0]) for it in finished):
             self._differs(backs, f"{holder}: someone has changed its groups again")
+        else:
+            edit()  # Another undo has since ended a loan that this one had to leave.
 
     def _just_edited(self, swap: Swap, record: Record) -> bool:
         entries = record.journal.entries_for(swap.key, record.job.undo_round)
@@ -170,6 +175,12 @@ class _Holders:
     def _differs(self, backs: Sequence[Return], what: str) -> None:
         for back in backs:
             self.results[back].differences.append(what)
+
+
+def _repeats(swap: Swap, earlier: Swap) -> bool:
+    """Whether it would add a group that the earlier swap left on, or take off one that it took."""
+    has, wanted, left = set(swap.holder.groups), set(swap.to), set(earlier.to)
+    return bool((wanted - has) & left or (has - wanted) - left)
 
 
 def _lacks_something(back: Return) -> bool:

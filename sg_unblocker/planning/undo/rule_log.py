@@ -62,7 +62,8 @@ class RuleLog:
         self._just_added: dict[RuleFact, list[Rule]] = defaultdict(list)
         self._rules_of = cache(self._index_rules)
         self.added_by: dict[Record, list[RuleFact]] = defaultdict(list)
-        added = (step for it in history.records for step, _ in it.journal.forward(Authorize))
+        added = [step for it in history.records for step, _ in it.journal.forward(Authorize)]
+        self.our_copies = {step.rule.key for step in added}
         self._temporary = {step.rule.key for step in added if step.temporary}
         for record in history.records:
             self._note_removals(record)
@@ -172,8 +173,9 @@ class RuleLog:
         history = self._history
         if self.fact(rule, entry.id) != self.fact(rule):
             return  # It is in a mirror that has given way to its group, or it names one.
-        if not entry.undo_round and not (record.in_force() and record.journal.swaps):
-            return  # No holder relies on it.
+        relied_on = record.journal.swaps or record.journal.forward(Revoke)
+        if not entry.undo_round and not (record.in_force() and relied_on):
+            return
         deleter = history.last_job_on.get(rule.group_id)
         # A job keeps the rules that its group had, but those added during the job may be missing.
         if history.exists(rule.group_id) or (deleter and entry.id < deleter.job.batch):

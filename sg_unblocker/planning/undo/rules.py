@@ -80,15 +80,16 @@ class _Rules:
         added_again = any(r.key in self.revoked and r.key not in self.put_back for r in at_home)
         if not added_again and (evidence := self.log.closed(fact)):
             self._leave_closed(evidence, removals, at_home)
-        elif last:
-            # The original has the description and the tags, which a copy may lack.
-            original = max(removals, key=lambda it: (not self._on_a_mirror(it.rule, it.at), it.at))
-            self._put_back(original.rule, original.at, removals)
-        elif on_mirror:
-            self._put_back(on_mirror, NOW, ())
-
-    def _on_a_mirror(self, rule: Rule, at: str = NOW) -> bool:
-        return any(self.history.mirrored_by(end, at) for end in (rule.group_id, rule.peer))
+        elif last or on_mirror:
+            found = [(it.at, it.rule) for it in removals] + (
+                [(NOW, on_mirror)] if on_mirror else []
+            )
+            # Our copies lack the tags, and Terraform does not know their ids.
+            originals = [(at, rule) for at, rule in found if rule.key not in self.log.our_copies]
+            at, rule = max(originals or found, key=lambda pair: pair[0])
+            if new_id := self._put_back(rule, at, removals):
+                old_ids = {rule.id for _, rule in originals} - {"", new_id}
+                self.result.new_ids |= dict.fromkeys(sorted(old_ids), new_id)
 
     def _is_home(self, rule: Rule) -> bool:
         ends = {rule.group_id, rule.peer}
@@ -114,11 +115,12 @@ class _Rules:
         self.result.closed.append(rule)
         self._differs(rule, REVOKED_SINCE)
 
-    def _put_back(self, rule: Rule, at: str, removals: Sequence[Sighting]) -> None:
+    def _put_back(self, rule: Rule, at: str, removals: Sequence[Sighting]) -> str:
+        """Returns the rule's id, once it is there."""
         if rule.stale:
             if self._since_we_began(removals):
                 self._differs(rule, "its peering or its other group no longer exists")
-            return
+            return ""
         places = list(self._places(rule, at))
         if not places:
             self.result.pending += (it.rule for it in removals if it.record in self.back.records)
@@ -134,16 +136,11 @@ class _Rules:
             # A stale read may still show a rule that we have revoked.
             elif not entry and (not listed or placed.key in self.revoked):
                 self._authorize(placed)
-            if (
-                listed
-                and rule.id
-                and listed.id not in ("", rule.id)
-                and not self._on_a_mirror(placed)
-            ):
-                self.result.new_ids[rule.id] = listed.id
+        listed = self.log.listed(places[0]) if places else None
+        return listed.id if listed else ""
 
     def _places(self, rule: Rule, at: str) -> Iterator[Rule]:
-        """The rule between the groups as they are now."""
+        """The rule between the groups as they are now. The first place is the one that lasts."""
         history = self.history
         foreign = rule.peer_account not in ("", self.snapshot.target.account)
         peers = [rule.peer]

@@ -1,0 +1,161 @@
+"""A few groups that name each other, and a model of the flows that they should give.
+
+The model knows groups by name and rules by port, and shares nothing with the undo that it judges.
+"""
+
+import re
+from itertools import product
+
+from sg_unblocker.holders.latent import SOURCES
+from tests.proofs.dying import die_at
+from tests.proofs.world import quick
+
+NAMES = ("a", "b", "c", "d")
+OFFICE = "192.0.2.0/24"
+UNDONE = ("restored", "rolled-back", "refused", "cancelled")
+
+
+class History:
+    def __init__(self, aws, tool, rules, members):
+        """`rules` are pairs of a group and its peer. `members` has the groups of each holder."""
+        quick(aws)
+        # Nothing here is latent, and these reads would be most of a history's time.
+        tool.policy(policy={"skip_sources": [source.name for source in SOURCES]})
+        self.aws, self.tool, self.net = aws, tool, aws.network()
+        self.names = {self.net.group(name): name for name in NAMES}  # Every id that a name has had.
+        self.rules, self.closed, self.next_port = {}, set(), 1000
+        for owner, peer in rules:
+            self.allow(owner, peer)
+        self.members = {}
+        for number, names in enumerate(members):
+            create = self.net.endpoint if number == 1 else self.net.instance
+            self.members[create([self.net.groups()[name] for name in names])] = set(names)
+        self.lent = {}  # By job: the holders that it gave a replacement, and that group's name.
+        self.allowed = None
+        aws.after_call(self._judge)
+
+    # What people do.
+
+    def allow(self, owner, peer):
+        owner_id, peer_id = (self.stand_in(it) if it in NAMES else it for it in (owner, peer))
+        if owner_id and peer_id:
+            port = self.next_port = self.next_port + 1
+            self.net.allow(owner_id, peer_id, port, description=f"{port}", tags={"n": f"{port}"})
+            self.rules[port] = (owner, peer)
+
+    def revoke(self, port):
+        """Closes a port, in every copy of its rule that there is to see."""
+        entries = (entry for job in self.tool.jobs() for entry in job["journal"])
+        # After a crash in mid-call, nothing tells whether the rule is gone by our doing or theirs.
+        if any(e["status"] == "pending" and f"/{port} " in e["description"] for e in entries):
+            return
+        for group in self.net.groups().values():
+            ids = [it.id for it in self.net.rules_of(group) if it.permission.from_port == port]
+            if ids:
+                ec2 = self.aws.client("ec2")
+                ec2.revoke_security_group_ingress(GroupId=group, SecurityGroupRuleIds=ids)
+                self.rules.pop(port, None)
+                self.closed.add(port)
+
+    def delete(self, groups, mode, dies_at=None):
+        """`mode` is `cut`, `keep` or the name of a replacement."""
+        flags = {"cut": [], "keep": ["--keep-traffic"]}.get(mode, ["--replace-with", mode])
+        holders = {h: self.net.groups_of(h) for h in self.members}
+        result = self._run(lambda: self.tool.delete(*groups, *flags), dies_at)
+        for job in self.tool.jobs():
+            if job["mode"] == "replace" and job["id"] not in self.lent:
+                had = {holder for holder, ids in holders.items() if job["group_id"] in ids}
+                self.lent[job["id"]] = (had, self.names[job["flags"][0].split()[1]])
+        return result
+
+    def restore(self, groups, dies_at=None):
+        # It also finishes a rollback, but never a delete.
+        self.allowed = self.flows() | self.may_flow()
+        try:
+            result = self._run(lambda: self.tool.restore(*groups), dies_at)
+        finally:
+            self.allowed = None
+        if result and result.code == 0:
+            assert self.flows() <= self.may_flow(), result.text
+        return result
+
+    def restore_everything(self, order=lambda jobs: jobs):
+        for _ in range(30):
+            jobs = [job for job in self.tool.jobs() if job["state"] not in UNDONE]
+            if not jobs:
+                break
+            result = self.restore([order(jobs)[0]["group_id"]])
+            assert result.code == 0, result.text
+        assert self.flows() == self._flows(self.members, {})
+
+    def assert_exact(self):
+        """Each rule is there once, as its author wrote it, and each holder has its own groups."""
+        state, ids = self.aws.state(), self.net.groups()
+        found = [
+            (rule["from_port"], name, self.names.get(rule["peer"], rule["peer"]))
+            for name in NAMES
+            for rule in state[ids[name]]["rules"]
+            if not rule["egress"] and rule["tags"] == {"n": rule["description"]}
+        ]
+        assert not {*found} ^ {(port, *ends) for port, ends in self.rules.items()}
+        assert sum(len(state[ids[name]]["rules"]) - 1 for name in NAMES) == len(self.rules)
+        assert {h: self.net.groups_of(h) for h in self.members} == {
+            holder: {ids[name] for name in names} for holder, names in self.members.items()
+        }
+
+    # What is there.
+
+    def stand_in(self, name):
+        """The id that people would edit for this name: the group, or else its mirror in use."""
+        groups = self.net.groups()
+        mirrors = (
+            it for it in groups.values() if self.names.get(it) == name and self.net.enis_of(it)
+        )
+        return groups.get(name) or next(mirrors, None)
+
+    def flows(self):
+        ends = {*self.members, "192.0.2.255"}
+        return {
+            (flow.source, flow.destination, flow.port)
+            for flow in self.aws.flows()
+            if flow.port > 1000 and flow.source in ends and flow.destination in self.members
+        }
+
+    def may_flow(self):
+        """The first flows with people's edits, and what replacements that still count add."""
+        members, successors = {h: set(names) for h, names in self.members.items()}, {}
+        for job in self.tool.jobs():
+            if job["id"] in self.lent and job["state"] not in UNDONE:
+                holders, new = self.lent[job["id"]]
+                successors.setdefault(self.names[job["group_id"]], set()).add(new)
+                for holder in holders:
+                    members[holder].add(new)
+        return self._flows(members, successors)
+
+    def _flows(self, members, successors):
+        def widened(names):
+            more = names.union(*(successors.get(name, ()) for name in names))
+            return names if more == names else widened(more)
+
+        groups = {holder: widened(names) for holder, names in members.items()}
+        sources = groups | {"192.0.2.255": {OFFICE}}
+        return {
+            (source, target, port)
+            for port, (owner, peer) in self.rules.items()
+            for source, target in product(sources, groups)
+            if source != target and owner in groups[target] and widened({peer}) & sources[source]
+        }
+
+    def _run(self, command, dies_at):
+        result = command() if dies_at is None else die_at(dies_at, self.aws, command)
+        # People come later than a stale read can, and than a dead process's lease lasts.
+        self.aws.clock.advance(61)
+        return result
+
+    def _judge(self, call):
+        if call.action == "CreateSecurityGroup" and not call.error:
+            name = call.params["GroupName"]
+            mirrored = re.search(r"mirror-(sg-[0-9a-f]+)", name)
+            self.names[self.net.groups()[name]] = self.names[mirrored[1]] if mirrored else name
+        if self.allowed is not None and call.write and not call.error:
+            assert not (opened := self.flows() - self.allowed), f"{call.action} opened {opened}"

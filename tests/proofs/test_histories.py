@@ -1,0 +1,82 @@
+"""Random histories of deletes, restores, crashes and other people's edits."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+from tests.proofs.history import NAMES, OFFICE, UNDONE, History
+from tests.proofs.world import fresh_world
+
+names = st.sampled_from(NAMES)
+peers = st.sampled_from((*NAMES, OFFICE))
+modes = st.sampled_from(("cut", "keep", "keep", *NAMES))
+picks = st.integers(0, 11)
+crashes = st.none() | st.none() | st.integers(2, 24)
+
+
+def pick(items, number):
+    return list(items)[number % len(items)]
+
+
+class Histories(RuleBasedStateMachine):
+    history = None
+
+    @initialize(
+        rules=st.lists(st.tuples(names, peers), min_size=4, max_size=8),
+        members=st.lists(st.sets(names, min_size=1, max_size=2), min_size=3, max_size=4),
+        order=picks,
+    )
+    def build(self, rules, members, order):
+        self.stack, self.order = ExitStack(), order
+        folder = self.stack.enter_context(tempfile.TemporaryDirectory())
+        self.history = History(*self.stack.enter_context(fresh_world(Path(folder))), rules, members)
+
+    def placeholders(self):
+        groups = self.history.net.groups()
+        return [id for name, id in groups.items() if name.startswith("unblocker-")]
+
+    def undoable(self):
+        jobs = self.history.tool.jobs()
+        return list({job["group_id"]: None for job in jobs if job["state"] not in UNDONE})
+
+    @rule(groups=st.sets(names, min_size=1, max_size=2), mode=modes, dies_at=crashes)
+    def delete_groups(self, groups, mode, dies_at):
+        self.history.delete(sorted(groups - {mode}) or ["a"], mode, dies_at)
+
+    @rule(group=names, mode=modes)
+    def delete_a_group(self, group, mode):
+        self.history.delete([group], "keep" if mode == group else mode)
+
+    @precondition(lambda self: self.placeholders())
+    @rule(which=picks, mode=modes, dies_at=crashes)
+    def delete_a_placeholder(self, which, mode, dies_at):
+        self.history.delete([pick(self.placeholders(), which)], mode, dies_at)
+
+    @rule(which=st.lists(picks, min_size=1, max_size=2), dies_at=crashes)
+    def restore(self, which, dies_at):
+        if groups := self.undoable():
+            self.history.restore(sorted({pick(groups, it) for it in which}), dies_at)
+
+    @rule(owner=names, peer=peers)
+    def someone_adds_a_rule(self, owner, peer):
+        self.history.allow(owner, peer)
+
+    @precondition(lambda self: self.history.rules)
+    @rule(which=picks)
+    def someone_revokes_a_rule(self, which):
+        self.history.revoke(pick(self.history.rules, which))
+
+    def teardown(self):
+        if self.history:
+            with self.stack:
+                self.history.restore_everything(lambda jobs: [pick(jobs, self.order)])
+                self.history.assert_exact()
+
+
+TestHistories = Histories.TestCase
+# Shrinking a history takes minutes. The failing one is printed as it is.
+TestHistories.settings = settings(stateful_step_count=12, phases=[Phase.generate])
