@@ -1,57 +1,57 @@
 """`pause` and `resume`. They change only the store, which every replica reads before each write."""
 
-from contextlib import suppress
-from getpass import getuser
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 
 from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
+from sg_unblocker.daemon import replicas
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.engine.overview import cutting_traffic
 from sg_unblocker.engine.stops import Pause, read_pause, write_pause
+from sg_unblocker.model import phrases
 from sg_unblocker.model.clock import MINUTE, duration, timestamp
 from sg_unblocker.model.errors import UnblockerError, UsageError
+from sg_unblocker.model.job import Job
+from sg_unblocker.model.request import Trigger
 from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.job_words import with_config
-from sg_unblocker.report.lines import BAD, FAINT, GOOD, NOTICE, Lines
+from sg_unblocker.report.lines import FAINT, GOOD, NOTICE, Lines
+
+# So that the printed `restore --since` still covers the jobs when someone runs it.
+TIME_TO_SPARE = 15 * MINUTE
 
 
 def pause_daemon(where: Where, reason: str) -> Exit:
-    with connected(_everywhere(where)) as engine:
-        write_pause(engine.store, Pause(True, _person(engine), reason, engine.now()))
+    with _daemons_store(where) as engine:
+        _store(engine, paused=True, reason=reason)
         lines = Lines()
-        lines.add(("Paused. ", f"bold {GOOD}"), f"No daemon on {engine.store.name} goes forward.")
-        if not (engine.config.state.sqlite or engine.config.state.dynamodb_table):
-            lines.add(("No daemon can act on this store. Pass the daemon's policy file.", BAD))
-        cutting = cutting_traffic(engine)
         lines.add(
-            ("These jobs have traffic cut just now:", NOTICE)
-            if cutting
-            else "No open job has traffic cut."
+            ("Paused. ", f"bold {GOOD}"),
+            f"No daemon on {engine.store.name} goes forward, in any account or region.",
         )
+        if count := replicas.running(engine):
+            lines.add(f"That holds {phrases.count(count, 'running daemon')}.")
+        else:
+            lines.add(("No daemon is running on this store. Is it the right one?", NOTICE))
         terminal.show(lines)
-        if cutting:
-            terminal.show(outcomes(cutting, where.config))
-            # With some time to spare, so that it still covers them when it is run.
-            age = engine.now() - min(job.updated for job in cutting) + 15 * MINUTE
-            undo = with_config(
-                ["restore", "--since", duration(age // MINUTE * MINUTE)], where.config
-            )
-            lines = Lines()
-            lines.add(("To undo all of the daemon's recent cuts: ", FAINT), undo, wrap=False)
-            terminal.show(lines)
+        _show_cuts(cutting_traffic(engine), engine.now(), where.config)
     return Exit.DONE
 
 
 def resume_daemon(where: Where) -> Exit:
-    with connected(_everywhere(where)) as engine:
+    with _daemons_store(where) as engine:
         lines = Lines()
         if read_pause(engine.store).paused:
-            write_pause(engine.store, Pause(False, _person(engine), at=engine.now()))
+            _store(engine, paused=False)
             lines.add(("Resumed. ", f"bold {GOOD}"), f"The daemons on {engine.store.name} go on.")
         else:
-            lines.add(f"{engine.store.name} is not paused.")
+            lines.add(f"Nothing is paused in {engine.store.name}.")
         terminal.show(lines)
     return Exit.DONE
 
@@ -61,14 +61,41 @@ def paused_line(pause: Pause) -> str:
     return f"The daemon is paused, since {timestamp(pause.at)}, by {pause.by}{reason}"
 
 
-def _everywhere(where: Where) -> Where:
+@contextmanager
+def _daemons_store(where: Where) -> Iterator[Engine]:
     if where.accounts:
         raise UsageError("a pause holds for every account and region; leave out --account")
-    return where
+    with connected(where) as engine:
+        if not (engine.config.state.sqlite or engine.config.state.dynamodb_table):
+            raise UsageError(
+                "no store is named, so no daemon would notice; pass the daemon's policy file "
+                "with --config, or set SG_UNBLOCKER_DYNAMODB_TABLE to its table"
+            )
+        yield engine
 
 
-def _person(engine: Engine) -> str:
-    """Stopping the daemon must not depend on STS, nor on credentials that a SQLite store lacks."""
+def _store(engine: Engine, *, paused: bool, reason: str = "") -> None:
+    """Asks STS for our name only afterwards, since stopping the daemon must not depend on it."""
+    pause = Pause(paused, f"someone on {socket.gethostname()}", reason, engine.now())
+    write_pause(engine.store, pause)
     with suppress(UnblockerError):
-        return engine.aws.principal
-    return getuser()
+        named = replace(pause, by=engine.aws.principal)
+        if read_pause(engine.store) == pause:
+            write_pause(engine.store, named)
+
+
+def _show_cuts(jobs: Sequence[Job], now: float, config: Path | None) -> None:
+    lines = Lines()
+    lines.add(
+        ("These jobs have traffic cut just now:", NOTICE)
+        if jobs
+        else "No open job has traffic cut."
+    )
+    terminal.show(lines)
+    terminal.show(outcomes(jobs, config))
+    if updates := [job.updated for job in jobs if job.request.trigger is not Trigger.CLI]:
+        age = (now - min(updates) + TIME_TO_SPARE) // MINUTE * MINUTE
+        undo = with_config(["restore", "--since", duration(age)], config)
+        lines = Lines()
+        lines.add(("To undo all of the daemon's recent cuts: ", FAINT), undo, wrap=False)
+        terminal.show(lines)

@@ -41,7 +41,8 @@ def run_daemon(where: Where, *, dry_run: bool, once: bool) -> Exit:
         daemon = Daemon(
             engine,
             scope_of(where, engine.config),
-            dry_run=dry_run or engine.config.daemon.dry_run,
+            where.config,
+            dry_run=dry_run,
             patience=PATIENCE_ONCE if once else PATIENCE,
         )
         if once:

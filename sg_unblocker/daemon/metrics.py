@@ -3,6 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.network import Target
 
 TARGET = ("account", "region")
 
@@ -44,6 +45,11 @@ class Metrics:
         self.throttles = Counter(
             "sg_unblocker_throttles", "Calls that AWS throttled.", registry=registry
         )
+
+    def drop(self, target: Target) -> None:
+        """For what is no longer a target, whose figures would only go stale."""
+        for gauge in self.placeholders, self.last_good_sweep:
+            gauge.remove(target.account, target.region)
 
     def count(self, job: Job) -> None:
         if job.state.open:

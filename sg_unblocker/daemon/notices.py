@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sg_unblocker.config.schema import Config
 from sg_unblocker.engine.stops import Pause
@@ -38,10 +39,10 @@ def grace(job: Job, config: Config, starts: float) -> Notice:
     return _about(job, "grace", headline, *details, command=f"To cancel: {untag} --tags {key}")
 
 
-def ended(job: Job) -> Notice | None:
+def ended(job: Job, policy_file: Path | None) -> Notice | None:
     event, subject = job.state.value, job.subject
     refusals = (str(worded(refusal)) for refusal in job.refusals)
-    undo = words.restore_command(job)
+    undo = words.restore_command(job, policy_file)
     undo = f"To undo: {undo}" if undo else ""
     match job.state:
         case JobState.DRY_RUN:
@@ -54,7 +55,9 @@ def ended(job: Job) -> Notice | None:
         case JobState.REFUSED:
             headline = f"{subject} is not deleted, and nothing was changed"
             more = (
-                f"To see more: {words.command('plan', job)}" if isinstance(subject, Group) else ""
+                f"To see more: {words.command('plan', job, policy_file)}"
+                if isinstance(subject, Group)
+                else ""
             )
             return _about(job, event, headline, *refusals, command=more)
         case JobState.ROLLED_BACK | JobState.ROLLBACK_INCOMPLETE:
@@ -62,11 +65,13 @@ def ended(job: Job) -> Notice | None:
             headline = f"The job on {subject} is {how}: {words.outcome(job)}"
             left = (f"Not put back: {item}" for item in job.undo_result.differences)
             notice = _about(job, event, headline, *refusals, *left, command=undo)
-            return replace(notice, command=undo or f"To try again: {words.command('delete', job)}")
+            return replace(
+                notice, command=undo or f"To try again: {words.command('delete', job, policy_file)}"
+            )
     return None
 
 
-def overdue(job: Job, now: float) -> Notice:
+def overdue(job: Job, now: float, policy_file: Path | None) -> Notice:
     assert job.waiting
     return _about(
         job,
@@ -74,18 +79,18 @@ def overdue(job: Job, now: float) -> Notice:
         f"The job on {job.subject} has been waiting for {duration(now - job.waiting.since)}",
         f"It is waiting {job.waiting.reason}.",
         f"That typically takes {duration(job.waiting.typical)}. The job goes on waiting.",
-        command=f"To undo: {words.command('restore', job)}",
+        command=f"To undo: {words.command('restore', job, policy_file)}",
     )
 
 
-def abandoned(job: Job, why: str) -> Notice:
+def abandoned(job: Job, why: str, policy_file: Path | None) -> Notice:
     return _about(
         job,
         "job-abandoned",
         f"The job on {job.subject} was left unfinished, and the daemon may not take it over",
         why,
-        f"To finish it: {words.command('delete', job)}",
-        command=f"To undo: {words.command('restore', job)}",
+        f"To finish it: {words.command('delete', job, policy_file)}",
+        command=f"To undo: {words.command('restore', job, policy_file)}",
     )
 
 
@@ -125,7 +130,7 @@ def placeholder_in_use(target: Target, group: Group, enis: Sequence[Eni]) -> Not
     )
 
 
-def paused_or_resumed(pause: Pause, cutting: Iterable[Job]) -> Notice:
+def paused_or_resumed(pause: Pause, cutting: Iterable[Job], policy_file: Path | None) -> Notice:
     event = "paused" if pause.paused else "resumed"
     reason = f": {pause.reason}" if pause.reason else ""
     return Notice(
@@ -136,5 +141,5 @@ def paused_or_resumed(pause: Pause, cutting: Iterable[Job]) -> Notice:
         tuple(
             f"Traffic is still cut by the job on {job.subject} in {job.target}" for job in cutting
         ),
-        "To go on: sg-unblocker resume" if pause.paused else "",
+        f"To go on: {words.with_config(['resume'], policy_file)}" if pause.paused else "",
     )

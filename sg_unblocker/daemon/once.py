@@ -37,7 +37,7 @@ def run_once(daemon: Daemon) -> Round:
         stack.callback(daemon.reporter.notifier.flush)
         daemon.start()
         daemon.watch_pause()
-        if url := engine.config.triggers.stalled.queue:
+        if url := daemon.queue:
             daemon.guarded("queue", partial(_read_queue, daemon, url))
         regions = {target.region for target in daemon.targets}
         threads = max(LEAST_THREADS, SWEEP_THREADS // max(len(regions), 1))
@@ -103,6 +103,8 @@ def _goes_on(daemon: Daemon, job: Job, in_time: bool) -> bool:
     """A grace period, a soak or a pause is for the next run to look at."""
     if job.state.undoing:
         return True
-    if job.state.pending or job.state is JobState.SOAKING or read_pause(daemon.engine.store).paused:
+    # The pass after the last swap is the one that knows when the soak ends, for `status` to show.
+    soaking = job.state is JobState.SOAKING and job.waiting and job.waiting.until
+    if job.state.pending or soaking or read_pause(daemon.engine.store).paused:
         return False
     return in_time or not job.waiting or job.waiting.times_out

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future, wait
+from pathlib import Path
 
 import structlog
 
@@ -32,10 +33,12 @@ TAGGER_LOOKUPS_A_MINUTE = 10
 
 
 class Reporter(Observer):
-    def __init__(self, engine: Engine, *, patience: float) -> None:
+    def __init__(self, engine: Engine, policy_file: Path | None, *, patience: float) -> None:
         """A pass waits for `patience` seconds to hear that a notice has been delivered."""
         self._engine = engine
         self._patience = patience
+        # Commands for a SQLite store run on this machine. Those for a table run on people's own.
+        self.policy_file = None if engine.config.state.dynamodb_table else policy_file
         self._deliveries: dict[tuple[str, float], tuple[Future[bool], float]] = {}
         self._lookups: dict[Target, list[float]] = {}
         self.metrics = Metrics()
@@ -55,7 +58,7 @@ class Reporter(Observer):
         if job.state is JobState.ANNOUNCING or (job.state is JobState.QUEUED and before.pending):
             return
         self.metrics.count(job)
-        notice = notices.ended(job)
+        notice = notices.ended(job, self.policy_file)
         if job.state.pending and job.waiting:
             notice = notices.grace(job, self._engine.config, job.waiting.until or job.updated)
         troubled = job.state.turned_back or job.state in (JobState.REFUSED, JobState.ROLLING_BACK)
@@ -97,10 +100,11 @@ class Reporter(Observer):
             return ""
         self._lookups[job.target] = [*recent, now]
         try:
-            return feeds.tagger(
-                engine.aws, job.target, job.subject.id, engine.config.triggers.tag.key
-            )
+            key = engine.config.triggers.tag.key
+            return feeds.tagger(engine.aws, job.target, job.subject.id, key, job.subject.tags[key])
         except AwsError as error:
+            # It may have hung for minutes, and the pass should not wait for that again.
+            self._lookups[job.target] = [engine.aws.clock.monotonic()] * TAGGER_LOOKUPS_A_MINUTE
             log.warning("tagger-unknown", target=str(job.target), error=str(error))
             return ""
 

@@ -1,7 +1,8 @@
 """When each target is visited. One that fails is backed off, and one that hangs stops no other."""
 
+import math
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,8 @@ from apscheduler.schedulers.base import BaseScheduler
 from sg_unblocker.daemon.reporter import Reporter
 from sg_unblocker.daemon.sweep import Sweeper
 from sg_unblocker.engine.context import Engine
+from sg_unblocker.model.errors import StoreError
+from sg_unblocker.model.job import Driver, Job
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.transitions import LONGEST_GAP
 from sg_unblocker.state.lease import LeaseBusy
@@ -37,7 +40,7 @@ class TargetState:
     failures: int = 0  # In a row.
     rests_until: float = 0
     sweep_owed: bool = False
-    has_jobs: bool = False
+    has_jobs: bool = False  # Started ones, as far as the store last said.
     wake_at: float | None = None
     visiting: bool = False
     again: bool = False  # Someone asked for a visit during this one.
@@ -61,7 +64,7 @@ class Scheduler:
         self._is_ours = is_ours
         self._regions: set[str] = set()
         self.targets: Mapping[Target, TargetState] = {}
-        self.last_good_sweep = self._clock.monotonic()
+        self.last_good_sweep = -math.inf
 
     def set_targets(self, dry_run_by_target: Mapping[Target, bool]) -> None:
         regions = {target.region for target in dry_run_by_target}
@@ -89,10 +92,12 @@ class Scheduler:
                 )
         for target in before.keys() - self.targets.keys():
             self._timers.remove_job(f"sweep {target}")
+            self._reporter.metrics.drop(target)
 
     def wake(self, target: Target, delay: float = 0) -> None:
         """Has a target's jobs and stalls taken up, apart from its sweeps."""
-        if not (state := self.targets.get(target)):
+        # While APScheduler shuts down it holds a lock that `add_job` needs, and waits for us.
+        if not (state := self.targets.get(target)) or self._engine.stopping.is_set():
             return
         at = self._clock.monotonic() + delay
         with state.lock:
@@ -112,7 +117,6 @@ class Scheduler:
             )
 
     def run_everything_now(self) -> None:
-        """APScheduler keeps wall-clock times, which mean nothing once that clock has been set."""
         for job in self._timers.get_jobs():
             with suppress(JobLookupError):
                 job.modify(next_run_time=datetime.now(UTC))
@@ -123,6 +127,7 @@ class Scheduler:
             return
         if not self._is_ours(target):
             state.error, state.failures, state.rests_until, state.expected_since = None, 0, 0, now
+            self._reporter.metrics.placeholders.remove(target.account, target.region)
         elif now >= state.rests_until:
             state.sweep_owed = True
             self._visit(target, state, trail_read=self._sweeper.poll_trail(target))
@@ -155,12 +160,17 @@ class Scheduler:
         except Exception as error:
             self._failed(target, state, error)
             # Open jobs may have traffic to put back, so they do not rest with the sweeps.
+            with suppress(StoreError):
+                state.has_jobs = not state.dry_run and _any_started(self._engine.tracked(target))
             delay = LONGEST_GAP if state.has_jobs else None
         else:
-            state.has_jobs = bool(result.open_jobs)
+            state.has_jobs = _any_started(result.open_jobs)
             self._succeeded(target, state, sweep, trail_read)
             if result.due is not None:
-                delay = max(0.0, result.due - self._engine.now())
+                delay = result.due - self._engine.now()
+                # A pass that gave way to an undo leaves its jobs due. Going straight back would
+                # keep the lease from the process that is waiting for it.
+                delay = delay if delay > 0 else RETRY_LEASE_AFTER
         with state.lock:
             state.visiting = False
         if state.again and delay != RETRY_LEASE_AFTER:
@@ -178,6 +188,14 @@ class Scheduler:
 
     def _failed(self, target: Target, state: TargetState, error: Exception) -> None:
         pause = self._interval * (2 ** min(state.failures, 16) - 1)
-        state.error, state.failures = error, state.failures + 1
-        state.rests_until = self._clock.monotonic() + min(pause, LONGEST_BACK_OFF)
+        state.error = error
+        # That is no fault of the target's, and every sweep should go on as soon as it is over.
+        if not isinstance(error, StoreError):
+            state.failures += 1
+            state.rests_until = self._clock.monotonic() + min(pause, LONGEST_BACK_OFF)
         self._reporter.failed("target", error, target=str(target))
+
+
+def _any_started(jobs: Iterable[Job]) -> bool:
+    ours = (job for job in jobs if job.schedule.driver is Driver.DAEMON)
+    return any(job.state.forward or job.state.undoing for job in ours)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import structlog
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -32,6 +33,7 @@ log = structlog.get_logger()
 
 REFRESH_TARGETS_EVERY = 900.0
 LEAST_SILENCE_ALLOWED = 300.0
+SAY_SWEEPING_EVERY = 60.0
 CLOCK_JUMP = 5.0
 # The kernel may hand a signal to any thread, but Python runs its handler only on the main one,
 # and only once that wakes. So the main thread never waits for longer than this.
@@ -41,11 +43,23 @@ SIGNAL_LAG = 0.1
 class Daemon:
     """What `run` and `run --once` share."""
 
-    def __init__(self, engine: Engine, scope: Targets, *, dry_run: bool, patience: float) -> None:
-        self.reporter = Reporter(engine, patience=patience)
+    def __init__(
+        self,
+        engine: Engine,
+        scope: Targets,
+        policy_file: Path | None,
+        *,
+        dry_run: bool,
+        patience: float,
+    ) -> None:
+        """`dry_run` is the flag. The policy can ask for a dry run too."""
+        self.reporter = Reporter(engine, policy_file, patience=patience)
         self.engine = replace(engine, observer=self.reporter, driver=Driver.DAEMON)
         self.scope = scope
-        self.dry_run = dry_run
+        self.dry_run = dry_run or engine.config.daemon.dry_run
+        # Reading the queue takes its messages away from the daemon that enforces this policy.
+        only_looking = dry_run and not engine.config.daemon.dry_run
+        self.queue = None if only_looking else engine.config.triggers.stalled.queue
         self.targets: Mapping[Target, bool] = {}  # Whether each is in dry run.
         self._pause_told: float | None = None
 
@@ -75,7 +89,8 @@ class Daemon:
         fresh = abs(self.engine.now() - pause.at) < REMIND_AFTER
         if fresh and pause.at != self._pause_told and not self.dry_run:
             cutting = cutting_traffic(self.engine) if pause.paused else []
-            self.reporter.tell_once(notices.paused_or_resumed(pause, cutting), key=pause.at)
+            notice = notices.paused_or_resumed(pause, cutting, self.reporter.policy_file)
+            self.reporter.tell_once(notice, key=pause.at)
             self._pause_told = pause.at
 
     def expire_jobs(self) -> None:
@@ -100,8 +115,13 @@ class Service:
         self.timers = timers or BackgroundScheduler(
             timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None}
         )
-        scope = f"{daemon.scope.model_dump_json()} {daemon.dry_run} {engine.aws.region}"
-        self.replicas = Replicas(engine, scope)
+        # Where the policy names no account or region, these are the targets.
+        home = Target(engine.aws.account, engine.aws.region)
+        self.replicas = Replicas(
+            engine, f"{daemon.scope.model_dump_json()} {daemon.dry_run} {home}"
+        )
+        # When it started, or last had no target of its own. On the monotonic clock.
+        self._on_duty_since = engine.aws.clock.monotonic()
         self.scheduler = Scheduler(engine, daemon.reporter, self.timers, self.replicas.is_ours)
 
     def run(self) -> None:
@@ -117,7 +137,7 @@ class Service:
             self.timers.start()
             stack.callback(self.timers.shutdown)
             stack.callback(self._leave)
-            if url := engine.config.triggers.stalled.queue:
+            if url := self.daemon.queue:
                 threading.Thread(target=self._listen, args=(url,), daemon=True).start()
             self._watch_the_clock()
         log.info("stopped")
@@ -125,13 +145,13 @@ class Service:
     def start(self) -> None:
         daemon, now = self.daemon, datetime.now(UTC)
         daemon.start()
-        daemon.guarded("store", self.replicas.check_in)
+        daemon.guarded("store", self._check_in)
         self._schedule_targets()
         interval = self.engine.config.daemon.interval
         for part, action, seconds, at_once in (
-            ("store", self._check_in, min(interval, CHECK_IN_EVERY), True),
+            ("store", self._check_in, min(interval, CHECK_IN_EVERY), False),
             ("store", daemon.expire_jobs, HOUR, True),
-            ("health", self._say_sweeping, interval, True),
+            ("health", self._say_sweeping, min(interval, SAY_SWEEPING_EVERY), False),
             ("organization", self._refresh_targets, REFRESH_TARGETS_EVERY, False),
         ):
             first = {"next_run_time": now} if at_once else {}
@@ -140,15 +160,18 @@ class Service:
             )
 
     def unhealthy(self) -> str:
-        """Only work counts: a sweep that ended well, or a step of a long pass."""
-        scheduler, interval = self.scheduler, self.engine.config.daemon.interval
-        if scheduler.targets and not any(map(self.replicas.is_ours, scheduler.targets)):
-            last = max(state.expected_since for state in scheduler.targets.values())
-        else:
-            last = max(scheduler.last_good_sweep, self.daemon.reporter.last_step)
-        silence = self.engine.aws.clock.monotonic() - last
-        allowed = max(LEAST_SILENCE_ALLOWED, 3 * interval)
-        return f"no sweep has succeeded for {duration(silence)}" if silence > allowed else ""
+        silence = self._silent_since(max(self._last_work(), self._on_duty_since))
+        return f"no sweep has succeeded for {duration(silence)}" if silence else ""
+
+    def _last_work(self) -> float:
+        """A sweep that ended well, or a step of a long pass."""
+        return max(self.scheduler.last_good_sweep, self.daemon.reporter.last_step)
+
+    def _silent_since(self, moment: float) -> float:
+        """How long ago that was, or 0 if it is recent enough."""
+        silence = self.engine.aws.clock.monotonic() - moment
+        allowed = max(LEAST_SILENCE_ALLOWED, 3 * self.engine.config.daemon.interval)
+        return silence if silence > allowed else 0
 
     def unready(self) -> str:
         ours = (state for it, state in self.scheduler.targets.items() if self.replicas.is_ours(it))
@@ -171,7 +194,11 @@ class Service:
         self._schedule_targets()
 
     def _check_in(self) -> None:
-        self.replicas.check_in()
+        if self.replicas.check_in(healthy=not self.unhealthy()):
+            # It may have left a job halfway through a cut.
+            self.scheduler.run_everything_now()
+        if self.scheduler.targets and not any(map(self.replicas.is_ours, self.scheduler.targets)):
+            self._on_duty_since = self.engine.aws.clock.monotonic()
         self.daemon.watch_pause()
 
     def _leave(self) -> None:
@@ -181,8 +208,9 @@ class Service:
     def _say_sweeping(self) -> None:
         failing = len(self.scheduler.failing())
         self.daemon.reporter.metrics.failing_targets.set(failing)
-        if not self.unhealthy():
-            # An idle daemon logs nothing else, and deploy/terraform alarms on this line.
+        # An idle daemon logs nothing else, and deploy/terraform alarms when this line stops.
+        # Starting does not count, or restarting a daemon that never sweeps would silence that.
+        if not self._silent_since(self._last_work()):
             log.info("sweeping", targets=len(self.scheduler.targets), failing=failing)
 
     def _watch_the_clock(self) -> None:
@@ -193,6 +221,7 @@ class Service:
             if abs(jump := time.time() - time.monotonic() - offset) > CLOCK_JUMP:
                 log.warning("clock-jumped", seconds=round(jump))
                 offset += jump
+                # APScheduler keeps wall-clock times, which now mean nothing.
                 self.scheduler.run_everything_now()
 
     def _listen(self, url: str) -> None:

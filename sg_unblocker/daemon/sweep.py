@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
@@ -79,7 +78,7 @@ class Sweeper:
         swept = self._sweep(work) if sweep else []
         stalls = self._stalls(target)
         ripe = [stall for stall in stalls if stall.ripe_at <= engine.now()]
-        stalled = self._stalled(target, ripe, sweep)
+        stalled = self._stalled(work, ripe, sweep)
         asked = {subject.id: (request, subject) for request, subject in (*stalled, *swept)}
 
         result = reconcile(work, self._takes, asked.values())
@@ -87,7 +86,8 @@ class Sweeper:
         still_open = [job for job in work.tracked if job.state.open and job.id in result.job_ids]
         for job in still_open:
             if job.waiting and job.waiting.overdue(engine.now()):
-                self._reporter.tell_once(notices.overdue(job, engine.now()), key=job.id)
+                notice = notices.overdue(job, engine.now(), self._reporter.policy_file)
+                self._reporter.tell_once(notice, key=job.id)
         flood = None
         if result.flood:
             flood = notices.flood(target, result.flood, engine.config.policy.limits.groups_per_hour)
@@ -110,7 +110,9 @@ class Sweeper:
             why = f"daemon.holders does not list {', '.join(sorted(foreign))}."
         else:
             return True
-        self._reporter.tell_once(notices.abandoned(job, why))
+        self._reporter.tell_once(
+            notices.abandoned(job, why, self._reporter.policy_file), key=job.id
+        )
         return False
 
     def _sweep(self, work: Pass) -> list[Asked]:
@@ -143,10 +145,9 @@ class Sweeper:
         attempts = self._engine.store.attempts(target, oldest_that_counts(trigger, now))
         return find_stalls(attempts, trigger, now)
 
-    def _stalled(self, target: Target, stalls: Sequence[Stall], sweep: bool) -> list[Asked]:
+    def _stalled(self, work: Pass, stalls: Sequence[Stall], sweep: bool) -> list[Asked]:
         # A caller retries every few seconds, and each retry brings us here.
         requests = {it.request.subject_id: it.request for it in stalls}
-        is_due = partial(admission.is_due, self._engine, target, retry=sweep)
-        wanted = [it for it, request in requests.items() if is_due(request)]
-        groups = ec2.groups(Reader(self._engine.aws, target), values=wanted)
+        wanted = [it for it in requests if admission.is_due(work, requests[it], retry=sweep)]
+        groups = ec2.groups(Reader(self._engine.aws, work.target), values=wanted)
         return [(requests[group.id], group) for group in groups if not group.is_placeholder]

@@ -9,13 +9,13 @@ from sg_unblocker.aws import ec2
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.config.schema import Config
-from sg_unblocker.engine.context import Engine, Pass
+from sg_unblocker.engine.context import Pass
 from sg_unblocker.model import phrases, transitions
 from sg_unblocker.model.clock import CLOCK_SKEW, DAY, HOUR
 from sg_unblocker.model.ids import new_id
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState, PlanSummary
-from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.network import Group
 from sg_unblocker.model.plan import Plan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode, Request, Subject, Trigger
@@ -88,13 +88,15 @@ def _proposal(work: Pass, request: Request, subject: Subject) -> tuple[Job, bool
     return transitions.proposed(work.target, request, subject, now, work.dry_run), True
 
 
-def is_due(engine: Engine, target: Target, request: Request, *, retry: bool) -> bool:
+def is_due(work: Pass, request: Request, *, retry: bool) -> bool:
     """False if the store alone shows that a request has been dealt with for now.
 
     Without `retry`, only a request that differs from the last one is due.
     """
-    last = next((job for job in engine.store.jobs(group=request.subject_id, limit=1)), None)
-    if not last or (last.target, last.request) != (target, request):
+    engine = work.engine
+    jobs = engine.store.jobs(group=request.subject_id)
+    last = next((job for job in jobs if job.dry_run == work.dry_run), None)
+    if not last or (last.target, last.request) != (work.target, request):
         return True
     last = transitions.on_our_clock(last, engine.now())
     return retry and not last.state.open and last.schedule.due <= engine.now()
@@ -164,8 +166,9 @@ def _decide(
 ) -> Job:
     """`old` is the job as it was announced, and `job` the same with the plan as it is now."""
     config, now, trigger = work.engine.config, work.engine.now(), job.request.trigger
-    if trigger is Trigger.TAG and not job.tagged_by and old.state is not JobState.REFUSED:
-        job = transitions.tagged_by(job, work.engine.observer.who_tagged(job))
+    if trigger is Trigger.TAG and old.state in (JobState.PROPOSED, JobState.GRACE):
+        # CloudTrail lags, so at first it may show nobody, or whoever set the tag before.
+        job = transitions.tagged_by(job, work.engine.observer.who_tagged(job) or job.tagged_by)
     if refusals:
         return refuse(work, job, refusals)
     if work.dry_run:

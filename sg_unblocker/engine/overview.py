@@ -2,7 +2,7 @@
 
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.model.clock import DAY
-from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.job import Job
 from sg_unblocker.model.steps import Swap
 
 KEEP_UNCHANGED = 30 * DAY
@@ -21,8 +21,20 @@ def cutting_traffic(engine: Engine) -> list[Job]:
 
 def forget_old_jobs(engine: Engine, *, only_dry_runs: bool) -> int:
     """Whatever `restore` could need stays, unless the policy sets a limit."""
-    store, now, limit = engine.store, engine.now(), engine.config.state.keep_jobs
-    ended = [state for state in JobState if not state.open and not only_dry_runs]
-    unchanged = [JobState.DRY_RUN, *(state for state in ended if state.changed_nothing)]
-    count = store.forget(now - KEEP_UNCHANGED, unchanged)
-    return count + (store.forget(now - limit, ended) if limit and ended else 0)
+    now, limit = engine.now(), engine.config.state.keep_jobs
+
+    def expired(job: Job) -> bool:
+        if job.state.open or (only_dry_runs and not job.dry_run):
+            return False
+        age = now - job.updated
+        # If its tag is still there, the next sweep only says the same again.
+        if job.state.changed_nothing:
+            return age > KEEP_UNCHANGED
+        # A job that turned back is what keeps its tag from starting another.
+        if job.tracked:
+            return False
+        if job.started is None:
+            return age > KEEP_UNCHANGED
+        return limit is not None and age > limit
+
+    return engine.store.forget(now - min(KEEP_UNCHANGED, limit or KEEP_UNCHANGED), expired)

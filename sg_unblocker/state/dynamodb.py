@@ -7,14 +7,14 @@ A pointer only names a candidate: the record that it points to has the last word
 import hashlib
 import math
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
 from sg_unblocker.aws.batching import chunks
 from sg_unblocker.model.clock import CLOCK_SKEW
-from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.job import Job
 from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.request import Attempt
@@ -76,7 +76,7 @@ def _sortable(moment: float) -> str:
 def _pointers(job: Job) -> dict[Key, Item | None]:
     tracked = {"target": str(job.target), "open": int(job.state.open)}
     # So that a search by these need not fetch every record.
-    summary = {"updated": job.updated, "target": str(job.target), "state": job.state.value}
+    summary = {"updated": job.updated, "target": str(job.target)}
     pointers: dict[Key, Item | None] = {
         ("jobs", job.id): summary,
         (f"group#{job.subject.id}", job.id): summary,
@@ -93,6 +93,10 @@ def _entry_pointers(entry: Entry) -> list[Key]:
     if entry.holder_key:
         indexes.append(f"edits#{entry.target}#{entry.holder_key}")
     return [(index, entry.id) for index in indexes]
+
+
+def _created_links(journal: Iterable[Entry]) -> list[str]:
+    return [created_link(it.result) for it in journal if isinstance(it.step, CreateGroup)]
 
 
 def _pointed_at(pointer: Item) -> str:
@@ -123,17 +127,9 @@ class DynamoStore:
             for some in chunks(self._table.query("jobs"), MAX_GETS * THREADS):
                 jobs = self._jobs(map(_pointed_at, some))
                 # A job that ended with a delete lists what it created. Only others may not.
-                makers = (j for j in jobs if j.batch and (j.placeholders or j.undo or j.state.open))
-                self.link(
-                    {
-                        job_id: [
-                            created_link(e.result)
-                            for e in journal
-                            if isinstance(e.step, CreateGroup)
-                        ]
-                        for job_id, journal in self.journals(job.id for job in makers).items()
-                    }
-                )
+                makers = (j.id for j in jobs if j.placeholders or j.undo or j.state.open)
+                journals = self.journals(makers)
+                self.link({job_id: _created_links(journals[job_id]) for job_id in journals})
             self._table.put(_STORE, {"id": self._id, "version": FORMAT_VERSION})
 
     @property
@@ -209,23 +205,24 @@ class DynamoStore:
         with self._table.translated():
             return self._jobs(map(_pointed_at, gather(self._table.query, indexes)))
 
-    def forget(self, before: float, states: Collection[JobState]) -> int:
+    def forget(self, before: float, expired: Callable[[Job], bool]) -> int:
         count = 0
         with self._table.translated():
-            old = (it for it in self._table.query("jobs") if it["updated"] < before)
-            likely = (_pointed_at(it) for it in old if "state" not in it or it["state"] in states)
-            for some in chunks(likely, MAX_GETS):
+            old = (_pointed_at(it) for it in self._table.query("jobs") if it["updated"] < before)
+            for some in chunks(old, MAX_GETS):
                 items = self._table.get_all(map(_job_key, some))
-                for item, job in zip(items, unpack(self._table, Job, items), strict=True):
-                    if job.updated < before and job.state in states and not job.tracked:
-                        self._forget(job, item)
-                        count += 1
+                jobs = zip(unpack(self._table, Job, items), items, strict=True)
+                going = [(job, item) for job, item in jobs if job.updated < before and expired(job)]
+                count += sum(self._forget(job, item) for job, item in going)
         return count
 
-    def _forget(self, job: Job, item: Item) -> None:
+    def _forget(self, job: Job, item: Item) -> bool:
         """The job goes first, so that nobody can restore it from half a journal."""
-        self._table.transact(dict.fromkeys([_job_key(job.id), *_pointers(job)]))
-        keys = part_keys(item) if "parts" in item else []
+        stored = "parts" if "parts" in item else "body"
+        # It may have been taken up again since it was read.
+        if not self._table.delete_if(_job_key(job.id), f"{stored} = :read", read=item[stored]):
+            return False
+        keys = [*_pointers(job), *(part_keys(item) if "parts" in item else ())]
         entries = self.journals([job.id])[job.id] if job.batch else []
         kept = {it.id for it in self._jobs({other for e in entries for other in e.job_ids})}
         for entry in entries:
@@ -233,6 +230,7 @@ class DynamoStore:
             own = [(f"journal#{job.id}", entry.id)]
             keys += own if shared else [_entry_key(entry.id), *_entry_pointers(entry)]
         self._table.delete_all(keys)
+        return True
 
     def link(self, affected: Mapping[str, Iterable[str]]) -> None:
         keys = ((f"resource#{each}", job_id) for job_id in affected for each in affected[job_id])

@@ -104,8 +104,10 @@ def _rule_of_key_1(key: str) -> Json:
 
 def _planned_revokes_1(old: Json) -> Iterator[Json]:
     peer = old["group"]["id"]
+    # The whole name, since a name can itself look like the rest of the sentence.
+    named = re.escape(f"{peer} ({old['group']['name']})")
     for step in old["planned"]:
-        if found := re.match(rf"revoke (.+?) (to|from) {peer} \(.*?\) in (sg-\w+)", step):
+        if found := re.match(rf"revoke ([-\w /]+?) (to|from) {named} in (sg-\w+)", step):
             yield _rule_1(found[3], found[2] == "to", *_ports_1(found[1]), peer)
 
 

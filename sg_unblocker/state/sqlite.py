@@ -2,13 +2,13 @@
 
 import json
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 
 from sg_unblocker.aws.batching import chunks
 from sg_unblocker.model.clock import CLOCK_SKEW
-from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.job import Job
 from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.request import Attempt
@@ -83,17 +83,19 @@ class SqliteStore:
         rows = f"jobs WHERE group_id IN {ANY} OR id IN ({linked})"
         return self._select(Job, rows, json.dumps(list(group_ids)), json.dumps(list(resources)))
 
-    def forget(self, before: float, states: Collection[JobState]) -> int:
+    def forget(self, before: float, expired: Callable[[Job], bool]) -> int:
+        old, count = "jobs WHERE updated < ?", 0
         with self._file.reading() as db:
-            old = "SELECT id FROM jobs WHERE updated < ? AND NOT tracked"
-            query = f"{old} AND json_extract(body, '$.state') IN {ANY}"
-            found = [row[0] for row in db.execute(query, (before, json.dumps(list(states))))]
+            found = [row[0] for row in db.execute(f"SELECT id FROM {old}", (before,))]
         # In parts, so that no other process waits long for the file.
         for some in chunks(found, FORGET_AT_ONCE):
+            if not (going := [job.id for job in self.by_id(some) if expired(job)]):
+                continue
             with self._file.writing() as db:
                 # One of them may have been taken up again since.
-                still = db.execute(f"{old} AND id IN {ANY}", (before, json.dumps(some)))
-                ids = (json.dumps([row[0] for row in still]),)
+                query = f"SELECT id FROM {old} AND id IN {ANY}"
+                going = [row[0] for row in db.execute(query, (before, json.dumps(going)))]
+                ids = (json.dumps(going),)
                 own = f"SELECT entry_id FROM journals WHERE job_id IN {ANY}"
                 shared = f"SELECT 1 FROM journals WHERE entry_id = id AND job_id NOT IN {ANY}"
                 db.execute(
@@ -101,7 +103,8 @@ class SqliteStore:
                 )
                 for table, column in ("journals", "job_id"), ("links", "job_id"), ("jobs", "id"):
                     db.execute(f"DELETE FROM {table} WHERE {column} IN {ANY}", ids)
-        return len(found)
+            count += len(going)
+        return count
 
     def link(self, affected: Mapping[str, Iterable[str]]) -> None:
         rows = [(resource, job_id) for job_id in affected for resource in affected[job_id]]

@@ -1,9 +1,9 @@
 """What both stores provide. Every method is thread-safe and raises StoreError."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
-from sg_unblocker.model.job import Job, JobState
+from sg_unblocker.model.job import Job
 from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.request import Attempt
@@ -55,8 +55,8 @@ class Store(Protocol):
     def related(self, group_ids: Iterable[str], resources: Iterable[str]) -> list[Job]:
         """The jobs on any of the groups, and those that are linked to any of the resources."""
 
-    def forget(self, before: float, states: Collection[JobState]) -> int:
-        """Deletes the untracked jobs in these states that were last updated before a moment."""
+    def forget(self, before: float, expired: Callable[[Job], bool]) -> int:
+        """Of the jobs last updated before a moment, deletes the `expired` and their journals."""
 
     def link(self, affected: Mapping[str, Iterable[str]]) -> None:
         """Records the resources that each job affects, by the job's id."""

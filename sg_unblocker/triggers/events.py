@@ -28,6 +28,7 @@ class _Caller(BaseModel):
 
 class _Tag(BaseModel):
     key: str
+    value: str | None = None
 
 
 class _Tagging(_Caller):
@@ -66,14 +67,16 @@ def from_record(text: str) -> Attempt | None:
         return None
 
 
-def tagger(text: str, key: str) -> str:
-    """Who made the call, if the record is of a CreateTags that set this tag."""
+def tagging(text: str, key: str) -> tuple[str, str | None] | None:
+    """If the record is of a change to this tag: who made it, and the value. None is a removal."""
     try:
         record = _Tagging.model_validate_json(text)
     except ValidationError:
-        return ""
-    sets_it = record.name == "CreateTags" and any(tag.key == key for tag in record.tags)
-    return (record.arn or record.service or "") if sets_it and not record.code else ""
+        return None
+    tag = next((tag for tag in record.tags if tag.key == key), None)
+    if not tag or record.code or record.name not in ("CreateTags", "DeleteTags"):
+        return None
+    return record.arn or record.service or "", tag.value if record.name == "CreateTags" else None
 
 
 def from_envelope(text: str) -> Attempt | None:

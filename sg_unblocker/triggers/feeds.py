@@ -30,12 +30,14 @@ def read_trail(aws: Aws, target: Target, since: float) -> list[Attempt]:
     return [a for a in map(events.from_record, records) if a and _counts(aws, a, [target])]
 
 
-def tagger(aws: Aws, target: Target, group_id: str, key: str) -> str:
+def tagger(aws: Aws, target: Target, group_id: str, key: str, value: str) -> str:
     """Who last set a tag on a group, if that is among its newest records."""
     by_group = [{"AttributeKey": "ResourceName", "AttributeValue": group_id}]
     page = Reader(aws, target).get("cloudtrail", "LookupEvents", LookupAttributes=by_group)
-    found = (events.tagger(it.get("CloudTrailEvent", ""), key) for it in page.get("Events", ()))
-    return next(filter(None, found), "")
+    records = (it.get("CloudTrailEvent", "") for it in page.get("Events", ()))
+    who, set_to = next(filter(None, (events.tagging(it, key) for it in records)), ("", None))
+    # If the newest change left it otherwise, the record that we want has not arrived yet.
+    return who if set_to == value else ""
 
 
 def poll_trail(engine: Engine, target: Target) -> None:

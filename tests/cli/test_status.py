@@ -5,6 +5,8 @@ import io
 
 import pytest
 
+from sg_unblocker.model.clock import timestamp
+from sg_unblocker.sandbox import services
 from tests.support import DELETE, PROTECT
 
 HOSTILE = "[red]x[/red]\x9b2J\u202e\nsg-forged: deleted"
@@ -97,3 +99,53 @@ def test_a_name_is_no_formula_in_a_spreadsheet(net, tool):
     (row,) = csv.DictReader(io.StringIO(tool("status", "--format", "csv").out))
 
     assert row["group_name"] == "'=SUM(A1,A2)"
+
+
+def test_a_filter_by_region_keeps_the_limit(aws, net, tool):
+    far = aws.network(region="eu-west-1")
+    groups = [far.group(name) for name in "ab"]
+    tool.delete(*groups, "--region", "eu-west-1")
+    tool.delete(net.group("near"))
+
+    found = tool("status", "--region", "eu-west-1", "--limit", "1", "--format", "json").json
+
+    assert [job["region"] for job in found["jobs"]] == ["eu-west-1"]
+    assert (found["truncated"], found["store"]) == (True, str(tool.folder / "state.db"))
+
+
+@pytest.mark.parametrize("named_by", ["the database's group", "the deleted group"])
+def test_both_ends_of_a_lost_flow_are_found_by_the_names_that_people_know(net, tool, named_by):
+    app, db = net.group("app", egress=False), net.group("db")
+    net.instance([app], {"Name": "shop"})
+    services.create(net, "rds-instance", "orders", [db])
+    by_cidr = named_by == "the deleted group"
+    net.allow(app, db if by_cidr else "0.0.0.0/0", 5432, egress=True)
+    net.allow(db, "0.0.0.0/0" if by_cidr else app, 5432)
+    assert tool.delete(app).code == 0
+
+    for name in "orders", "shop":
+        (job,) = tool.jobs("--resource", name)
+        assert "RDSNetworkInterface" not in str(job)
+        assert job["restore_command"].endswith(f"--config {tool.config}")
+    assert by_cidr or "rds-instance orders" in str(job["traffic"])
+
+
+def test_a_soak_shows_its_end_and_who_set_the_tag(aws, net, tool):
+    aws.delays.cloudtrail = 300
+    tool.policy(triggers={"tag": {"grace": "15m", "soak": "10m"}})
+    net.instance([group := net.group("web")])
+    for role, value, wait in ("earlier", "false", 600), ("alice", "true", 0):
+        tags = [{"Key": "sg-unblocker:delete", "Value": value}]
+        aws.client("ec2", role=role).create_tags(Resources=[group], Tags=tags)
+        aws.clock.advance(wait)
+
+    tool.sweep()
+    assert tool.jobs()[0]["tagged_by"] is None
+    aws.clock.advance(900)
+    tool.sweep()
+
+    end = timestamp(aws.writes[-1].time + 600)
+    assert f"working until {end}" in tool("status").out
+    out = " ".join(tool("status", group).out.split())
+    assert f"until {end}" in out
+    assert "set by arn:aws:sts::123456789012:assumed-role/alice/" in out

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
+import structlog
+
 from sg_unblocker.cli.connect import connected
 from sg_unblocker.cli.options import Where
 from sg_unblocker.daemon.service import Daemon, Service
@@ -19,6 +21,10 @@ class Timer:
     action: object
     at: float
     every: float | None
+    clock: object
+
+    def modify(self, next_run_time):
+        self.at = self.clock.monotonic()
 
 
 class Timers:
@@ -34,8 +40,12 @@ class Timers:
     def add_job(self, action, trigger, arguments, *, seconds=None, **options):
         first = options.get("next_run_time") or options.get("run_date")
         delay = round((first - datetime.now(UTC)).total_seconds(), 1) if first else seconds
-        timer = Timer(partial(action, *arguments), self._clock.monotonic() + max(delay, 0), seconds)
+        at = self._clock.monotonic() + max(delay, 0)
+        timer = Timer(partial(action, *arguments), at, seconds, self._clock)
         self.waiting[options.get("id", object())] = timer
+
+    def get_jobs(self):
+        return list(self.waiting.values())
 
     def remove_job(self, name):
         del self.waiting[name]
@@ -47,20 +57,37 @@ class Simulation(ExitStack):
         self._tool = tool
         self._clock = tool.aws.clock
         self.services = []
+        self.log = []
+
+    def events(self, name):
+        return [event for event in self.log if event["event"] == name]
+
+    def _keep(self, logger, level, event):
+        if level != "debug":
+            self.log.append(event)
+        raise structlog.DropEvent
 
     def daemon(self, *, dry_run=False):
         engine = self.enter_context(connected(Where(self._tool.config)))
-        daemon = Daemon(engine, engine.config.targets, dry_run=dry_run, patience=60)
+        # An hour has hundreds of commits, and waiting for the disk would be most of a test.
+        with engine.store._file.reading() as db:
+            db.execute("PRAGMA synchronous = OFF")
+        daemon = Daemon(
+            engine, engine.config.targets, self._tool.config, dry_run=dry_run, patience=60
+        )
         self.callback(daemon.reporter.notifier.flush)
         return daemon
 
     def start(self, *, dry_run=False):
         """Adds a replica."""
+        structlog.configure(processors=[self._keep])
         self.services.append(Service(self.daemon(dry_run=dry_run), Timers(self._clock)))
         self.services[-1].start()
         return self.services[-1]
 
     def run(self, seconds):
+        # Each command that a test runs sets up the log anew.
+        structlog.configure(processors=[self._keep])
         end = self._clock.monotonic() + seconds
         while True:
             timers = (

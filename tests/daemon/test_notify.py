@@ -38,12 +38,6 @@ def webhook(tool):
         server.shutdown()
 
 
-@pytest.fixture
-def published(aws, tool):
-    tool.policy(notify={"sns_topic": aws.client("sns").create_topic(Name="ops")["TopicArn"]})
-    return lambda: [c["Message"] for c in aws.calls if c.action == "Publish" and not c.error]
-
-
 def test_each_notice_goes_once_to_each_channel_with_a_command_that_works(
     aws, net, tool, webhook, published
 ):
@@ -62,6 +56,7 @@ def test_each_notice_goes_once_to_each_channel_with_a_command_that_works(
     )
     assert f"Placeholder {placeholders(net).pop()}" in in_use
 
+    assert deleted.endswith(f"--config {tool.config}")
     assert tool(*shlex.split(deleted.rpartition("To undo: sg-unblocker")[2]), "--yes").code == 0
     assert net.groups_of(instance) == {net.groups()["web"]}
 
@@ -78,6 +73,20 @@ def test_a_refusal_and_a_rollback_go_once_and_say_why(aws, net, tool, published)
     assert "it is protected" in refused
     assert "is rolled back" in rolled_back
     assert "ec2:DeleteSecurityGroup" in rolled_back
+
+
+def test_a_wait_that_lasts_far_longer_than_usual_is_reported_once(aws, net, tool, published):
+    aws.delays.lambda_drain = 10**6
+    net.function("thumbs", [net.group("web", DELETE)])
+    tool.policy(policy={"timeout": "5s"})
+
+    for _ in range(4):
+        tool.sweep()
+        aws.clock.advance(1800)
+
+    (overdue,) = published()
+    assert "has been waiting for 1h" in overdue
+    assert "To undo: sg-unblocker restore" in overdue
 
 
 def test_a_routine_clean_up_tells_nobody(net, tool, published):

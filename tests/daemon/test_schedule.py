@@ -5,11 +5,13 @@ import signal
 import pytest
 
 from sg_unblocker.daemon.once import run_once
+from sg_unblocker.daemon.replicas import CHECK_IN_EVERY, GONE_AFTER
 from sg_unblocker.daemon.service import Service
+from sg_unblocker.model.clock import DAY, HOUR
 from sg_unblocker.model.errors import StoreError
 from sg_unblocker.triggers import feeds
 from tests.daemon.simulation import HERE, metric
-from tests.support import DELETE, fail_to_delete
+from tests.support import DELETE, PROTECT, fail_to_delete
 
 INTERVAL = 60
 
@@ -17,6 +19,10 @@ INTERVAL = 60
 @pytest.fixture(autouse=True)
 def _no_trail(tool):
     tool.policy(triggers={"stalled": {"enabled": False}})
+
+
+def locked(*_):
+    raise StoreError("it is locked")
 
 
 def sweeps(aws):
@@ -48,9 +54,6 @@ def test_replicas_sweep_once_an_interval_between_them(aws, simulation):
 
 
 def test_a_replica_with_no_target_of_its_own_is_ready_again_once_the_store_is(simulation):
-    def locked(*_):
-        raise StoreError("it is locked")
-
     replicas = [simulation.start(), simulation.start()]
     simulation.run(INTERVAL)
     (idle,) = (it for it in replicas if not it.replicas.is_ours(HERE))
@@ -95,6 +98,126 @@ def test_health_fails_when_sweeps_stop(aws, simulation):
 
     simulation.run(1)
     assert service.unhealthy() == ""
+
+
+def test_a_daemon_that_has_never_swept_does_not_log_that_it_is_sweeping(aws, simulation):
+    aws.deny_region("us-east-1")
+    service = simulation.start()
+    simulation.run(6 * INTERVAL)
+
+    assert service.unhealthy()
+    assert not simulation.events("sweeping")
+
+
+def test_a_clock_that_was_a_day_ahead_for_one_sweep_holds_nothing_up(aws, net, tool, simulation):
+    tool.policy(triggers={"tag": {"grace": "5m"}}, policy={"limits": {"groups_per_hour": 3}})
+    announced, refused = net.group("web", DELETE), net.group("db", DELETE | PROTECT)
+    service = simulation.start()
+    aws.clock.jump(DAY)
+    simulation.run(INTERVAL - 1)
+    aws.clock.jump(-DAY)
+    net.tag(refused, dict.fromkeys(PROTECT))
+    later = net.group("later", DELETE)
+
+    simulation.run(3 * INTERVAL)
+    assert net.exists(announced)
+    simulation.run(4 * INTERVAL)
+
+    assert not any(map(net.exists, (announced, refused, later)))
+    assert service.unready() == ""
+
+
+def test_a_job_that_a_restart_finds_halfway_is_retried_although_the_first_visit_fails(
+    aws, net, tool, simulation
+):
+    tool.policy(triggers={"tag": {"soak": "1h"}})
+    instance = net.instance([group := net.group("web", DELETE)])
+    tool.sweep()
+    net.tag(group, dict.fromkeys(DELETE))
+    aws.deny_region("us-east-1")
+    simulation.start()
+    simulation.run(15 * INTERVAL)
+
+    aws.clear_faults()
+    simulation.run(30)
+
+    assert net.groups_of(instance) == {group}
+
+
+def test_sweeps_go_on_as_soon_as_the_store_is_back(aws, simulation):
+    service = simulation.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(service.engine.store, "acquire", locked)
+        simulation.run(15 * INTERVAL)
+    assert service.unhealthy()
+
+    simulation.run(INTERVAL)
+
+    assert service.unready() == ""
+
+
+@pytest.mark.parametrize("how", ["is killed", "stops sweeping"])
+def test_replicas_share_the_targets_and_take_over_from_one_that(aws, tool, simulation, how):
+    accounts = [f"1000000000{number}" for number in range(10, 34)]
+    tool.policy(targets={"accounts": accounts}, daemon={"interval": "5m"})
+    first, second = simulation.start(), simulation.start()
+    simulation.run(CHECK_IN_EVERY)
+    aws.clear_calls()
+    simulation.run(300)
+    assert sorted(call.account for call in sweeps(aws)) == accounts
+    assert all(any(map(it.replicas.is_ours, it.scheduler.targets)) for it in (first, second))
+    theirs = {it.account for it in first.scheduler.targets if first.replicas.is_ours(it)}
+    aws.clear_calls()
+
+    if how == "is killed":
+        simulation.services.remove(first)
+        simulation.run(GONE_AFTER + 2 * CHECK_IN_EVERY)
+    else:
+        for target in first.scheduler.targets:
+            first.timers.remove_job(f"sweep {target}")
+        simulation.run(3 * 300 + GONE_AFTER + 2 * CHECK_IN_EVERY)
+
+    assert {call.account for call in sweeps(aws)} >= theirs
+
+
+def test_a_dry_run_replica_takes_no_sweep_from_one_that_acts(simulation):
+    acting = simulation.start()
+    for _ in range(8):
+        simulation.start(dry_run=True)
+    simulation.run(CHECK_IN_EVERY)
+
+    assert acting.replicas.is_ours(HERE)
+
+
+def test_a_group_that_stays_refused_costs_little_and_is_tried_at_once_when_it_changes(
+    aws, net, simulation
+):
+    group = net.group("web", DELETE | PROTECT)
+    for number in range(20):
+        net.launch_template(f"template-{number}", [net.default_group])
+    simulation.start()
+    simulation.run(HOUR - 1)
+
+    assert len(aws.calls) - 60 <= 60
+    assert len(simulation.events("refused")) == 1
+
+    net.tag(group, dict.fromkeys(PROTECT))
+    simulation.run(INTERVAL)
+    assert not net.exists(group)
+
+
+def test_a_group_is_tried_within_the_hour_once_another_resource_stops_refusing_it(
+    net, tool, simulation
+):
+    tool.policy(daemon={"interval": "5m"})
+    instance = net.instance([group := net.group("web", DELETE)], PROTECT)
+    simulation.start()
+    simulation.run(30 * INTERVAL)
+    net.tag(instance, dict.fromkeys(PROTECT))
+
+    simulation.run(HOUR)
+
+    assert not net.exists(group)
 
 
 def test_throttles_are_counted(aws, simulation):

@@ -6,6 +6,7 @@ import pytest
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.sandbox import services
+from tests.daemon.simulation import HERE
 from tests.support import DELETE, PROTECT, fail_to_delete
 
 
@@ -168,3 +169,57 @@ def test_the_daemon_does_not_take_over_a_job_on_a_detached_eni_that_it_may_not_e
 
     assert tool.sweep().events("job-abandoned")
     assert not aws.writes
+
+
+@pytest.mark.parametrize("change", ["none", "its tag is removed", "its grace period ends"])
+def test_a_dry_run_changes_no_job_of_the_daemon_that_acts(aws, net, tool, change):
+    tool.policy(triggers={"tag": {"grace": "15m"}})
+    group = net.group("web", DELETE)
+    net.group("db", DELETE | PROTECT)
+    tool.sweep()
+    before = tool.jobs()
+    if change == "its tag is removed":
+        net.tag(group, dict.fromkeys(DELETE))
+    aws.clock.advance(40 * 86_400 if change == "its grace period ends" else 60)
+
+    tool.sweep("--dry-run")
+
+    assert [job for job in tool.jobs() if job in before] == before
+    assert not aws.writes
+
+
+@pytest.fixture
+def queue(aws, tool):
+    url = aws.client("sqs").create_queue(QueueName="events")["QueueUrl"]
+    aws.forward_events(url)
+    tool.policy(triggers={"stalled": {"queue_url": url}})
+    return url
+
+
+def test_a_dry_run_leaves_the_queue_to_the_daemon_that_acts(aws, tool, queue):
+    assert tool.sweep("--dry-run").code == 0
+    assert not [call for call in aws.calls if call.service == "sqs"]
+
+
+def test_a_dry_runs_job_does_not_make_the_daemon_ignore_a_stall(aws, net, tool, simulation):
+    net.allow(net.default_group, group := net.group("old"))
+    fail_to_delete(aws, group)
+    assert tool.sweep("--dry-run").events("dry-run")
+
+    simulation.start().scheduler.work(HERE)
+
+    assert not net.exists(group)
+
+
+def test_one_run_sweeps_although_the_queue_never_empties(aws, net, tool, queue):
+    group = net.group("web", DELETE)
+
+    @aws.before_call
+    def more_junk(call):
+        if call.action == "ReceiveMessage":
+            aws.clock.advance(0.4)
+            aws.client("sqs").send_message(QueueUrl=queue, MessageBody="junk")
+
+    assert tool.sweep().code == 0
+    assert not net.exists(group)
+    assert sum(call.action == "ReceiveMessage" for call in aws.calls) < 30

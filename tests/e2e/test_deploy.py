@@ -294,6 +294,7 @@ def test_the_modules_parts_and_outputs_fit_the_daemon(modules, loaded):
 
 
 def test_the_daemon_logs_the_line_that_the_alarms_count(live):
+    live.policy(daemon={"interval": 1})
     daemon = live.spawn("run", stderr=subprocess.PIPE)
     line = next(line for line in map(json.loads, daemon.stderr) if line["event"] == "sweeping")
     assert (line["targets"], line["failing"]) == (1, 0)

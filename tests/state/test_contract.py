@@ -84,6 +84,70 @@ def test_jobs_are_found_newest_first_by_group_resource_and_last_update(store):
     assert store.jobs(group="we") == store.jobs(resource="") == store.jobs(limit=0) == []
 
 
+def test_a_filter_by_place_applies_before_the_limit(store):
+    store.save(job("job-1", target=THERE), job("job-2", target=THERE), job("job-3"), job("job-4"))
+    store.link({"job-1": ["i-1"], "job-3": ["i-1"]})
+
+    assert ids(store.jobs(regions=[THERE.region], limit=1)) == ["job-2"]
+    assert ids(store.jobs(resource="i-1", regions=[THERE.region], limit=1)) == ["job-1"]
+    assert len(store.jobs(accounts=["1", HERE.account], regions=[HERE.region, THERE.region])) == 4
+    assert store.jobs(accounts=["1"]) == []
+
+
+def test_related_jobs_are_those_on_a_group_or_linked_to_a_resource_each_once(store):
+    store.save(job("job-1"), job("job-2", group_id=MIRROR), job("job-3", group_id="sg-3"))
+    store.link({"job-1": ["i-1"], "job-2": ["i-1", "i-2"]})
+
+    assert sorted(ids(store.related([WEB], ["i-1", "i-2"]))) == ["job-1", "job-2"]
+    assert store.related([], []) == []
+
+
+def test_forgetting_a_job_keeps_the_entries_that_it_shares(store):
+    ended = {"state": JobState.DELETED, "batch": "batch-1", "started": NOW}
+    store.save(job("job-1", **ended), job("job-2", **ended), job("job-3", updated=NOW + 9))
+    store.link({"job-1": ["i-1"]})
+    store.record(entry("own", ["job-1"]))
+    store.record(shared := entry("shared", ["job-1", "job-2"]))
+
+    assert store.forget(NOW + 1, lambda it: it.id != "job-2") == 1
+
+    assert ids(store.jobs()) == ["job-3", "job-2"]
+    assert store.jobs(resource="i-1") == []
+    assert ids(store.started(HERE, 0)) == ["job-2"]
+    assert store.journals(["job-1"]) == {"job-1": []}
+    assert store.journals(["job-2"]) == {"job-2": [shared]}
+    assert store.forget(NOW + 1, lambda it: True) == 1
+    assert store.edits(HERE, HOLDER.key, 0) == []
+
+
+def test_a_job_that_is_taken_up_again_while_it_is_being_forgotten_stays(store):
+    store.save(job(state=JobState.DELETED, batch="batch-1"))
+    store.record(entry())
+    restoring = job(state=JobState.RESTORING, updated=NOW + 9)
+
+    assert store.forget(NOW + 1, lambda _: store.save(restoring) is None) == 0
+
+    assert store.tracked(HERE) == [restoring]
+    assert store.journals(["job-1"]) == {"job-1": [entry()]}
+
+
+def test_flags_are_shared_replaced_and_cleared(store, reopen):
+    for kind, name, value in ("a", "x", "old"), ("a", "x", ""), ("a", "y", "1"), ("ab", "z", "2"):
+        store.set_flag(kind, name, value, NOW)
+    store.clear_flag("a", "y")
+    store.clear_flag("a", "never set")
+
+    assert reopen().flags("a") == {"x": ("", NOW)}
+
+
+def test_what_a_clock_far_ahead_has_taken_is_free_again(store):
+    assert store.acquire(LEASE, "a", NOW + DAY, 15)
+    assert store.first_time("key", NOW + DAY, 60)
+
+    assert store.acquire(LEASE, "b", NOW, 15)
+    assert store.first_time("key", NOW, 60)
+
+
 def test_a_job_counts_as_started_once_and_at_its_latest_start(store):
     store.save(job("job-1", started=NOW + 5), job("job-2", started=NOW + 5))
     store.save(job("job-1", started=NOW), job("job-2"), job("job-3", started=NOW - 0.1))
