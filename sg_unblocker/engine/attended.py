@@ -1,7 +1,7 @@
 """Jobs that a person starts and watches: preview, start, see through."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -14,6 +14,7 @@ from sg_unblocker.engine.reconcile import inspection_for, reconcile
 from sg_unblocker.engine.stops import ask_for_precedence, end_precedence
 from sg_unblocker.engine.undo import read_history, related_jobs
 from sg_unblocker.model import transitions
+from sg_unblocker.model.approval import Approval
 from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.model.ids import new_id
 from sg_unblocker.model.job import Driver, Job, JobState
@@ -52,16 +53,20 @@ def open_jobs(engine: Engine, target: Target) -> dict[str, Job]:
 
 
 def preview(
-    engine: Engine, target: Target, requests: Sequence[Request], groups: Iterable[Group]
+    engine: Engine,
+    target: Target,
+    requests: Sequence[Request],
+    groups: Iterable[Group],
+    approvals: Mapping[str, Approval] | None = None,
 ) -> Preview:
-    """Read-only. `groups` are the region's, as just listed."""
+    """Read-only. `groups` are the region's, as just listed. `approvals` are a saved plan's."""
     batch, under_way = new_id(), open_jobs(engine, target)
     intents, resumed = [], []
     for request in requests:
         job = under_way.get(request.subject_id)
         # The plan refuses a group that is being restored.
         if job is None or job.state.pending or job.state is JobState.RESTORING:
-            intents.append(Intent(request, batch))
+            intents.append(Intent(request, batch, (approvals or {}).get(request.subject_id)))
         else:
             _check_same_mode(request, job)
             resumed.append(job)

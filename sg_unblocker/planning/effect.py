@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sg_unblocker.model import phrases, tags
-from sg_unblocker.model.approval import Approval
-from sg_unblocker.model.holder import HolderState, Rollout
+from sg_unblocker.model.approval import Approval, Inventory
+from sg_unblocker.model.holder import HolderState, Reference, Rollout
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.model.steps import Authorize
 from sg_unblocker.planning.intent import Intent, to_edit
 from sg_unblocker.planning.replacement import Replacements
 from sg_unblocker.planning.traffic import Traffic
@@ -30,6 +31,7 @@ def effect_of(
             if rule.peer == replacement or rule.group_id not in traffic.going:
                 gained.append(rule.naming(replacement))
     going_away = (HolderState.LEAVING, HolderState.DRAINING)
+    from_saved_plan = intent.approval and intent.approval.inventory
     return Approval(
         edited=tuple(h.reference for h in to_edit(snapshot, intent.subject_id) if h.live),
         lost=_distinct(lost),
@@ -41,7 +43,28 @@ def effect_of(
             if holder.state in going_away or holder.rollout is Rollout.NEW_ENIS
             for eni in holder.enis
         ),
+        inventory=inventory_of(snapshot, intent) if from_saved_plan else None,
     )
+
+
+def inventory_of(snapshot: Snapshot, intent: Intent) -> Inventory:
+    group = snapshot.groups[intent.subject_id]
+    added = {step.rule.key for step, _ in intent.journal.forward(Authorize)}
+
+    def is_twin(rule: Rule) -> bool:
+        """Jobs that keep traffic copy rules to and from the groups that stand in."""
+        other = snapshot.groups.get(rule.peer if rule.group_id == group.id else rule.group_id)
+        if other is None or other.id == group.id:
+            return rule.key in added
+        return other.is_placeholder or other.id == intent.request.replace_with
+
+    rules = (*group.rules, *snapshot.rules_naming(group.id))
+    users = (
+        *(holder.reference for holder in to_edit(snapshot, group.id) if not holder.live),
+        *(Reference("vpc-association", it.vpc_id) for it in snapshot.associations_of(group.id)),
+        *(latent.resource for latent in snapshot.latent_of(group.id)),
+    )
+    return Inventory(group.name, tuple(rule for rule in rules if not is_twin(rule)), users)
 
 
 def _naming_placeholders(snapshot: Snapshot, intent: Intent) -> Iterator[Rule]:
@@ -75,6 +98,14 @@ def not_approved(snapshot: Snapshot, intent: Intent, effect: Approval) -> Iterat
             for rule in rules:
                 yield refusal(why, f"the rule {phrases.rule_in_group(rule, snapshot.names)}")
         yield from (refusal(Why.DELETE_NOT_APPROVED, eni) for eni in rest.deleted)
+        if new := rest.inventory:
+            if new.name:
+                yield refusal(Why.DELETE_NOT_APPROVED, f"a group named {new.name}")
+            yield from (refusal(Why.HOLDER_NOT_APPROVED, user) for user in new.users)
+            refused = {rule.key for rule in rest.lost}
+            for rule in (rule for rule in new.rules if rule.key not in refused):
+                it = f"the rule {phrases.rule_in_group(rule, snapshot.names)}"
+                yield refusal(Why.DELETE_NOT_APPROVED, it)
 
 
 def _distinct(rules: Iterable[Rule]) -> tuple[Rule, ...]:
