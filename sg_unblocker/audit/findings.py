@@ -1,16 +1,19 @@
 """From one snapshot to a finding for each group. Pure."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from sg_unblocker.audit.cycles import find_cycles
+from sg_unblocker.audit.overlaps import Overlaps
 from sg_unblocker.config.schema import Config
-from sg_unblocker.model.audit import Finding, Verdict
+from sg_unblocker.model.audit import Filters, Finding, Verdict
 from sg_unblocker.model.plan import GroupPlan
 from sg_unblocker.model.refusal import Why
 from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning.intent import Intent, Terms
 from sg_unblocker.planning.planner import Planner
+from sg_unblocker.planning.saving import saved_groups
 
 
 def judge_groups(
@@ -18,8 +21,9 @@ def judge_groups(
 ) -> Iterator[Finding]:
     """Plans a plain `delete` of each group alone. `stalls` is None if they are not known."""
     cycles, planner = find_cycles(snapshot), Planner(snapshot, Terms(config))
+    overlaps = Overlaps(snapshot)
     for group_id in group_ids:
-        plan = planner.plan([Intent(Request(group_id))])
+        plan = overlaps.narrowed(planner.plan([Intent(Request(group_id))]))
         yield Finding(
             verdict=_verdict(plan.groups[0]),
             plan=plan,
@@ -27,6 +31,21 @@ def judge_groups(
             stalled_by=None if stalls is None else stalls.get(group_id, ""),
             cycle=cycles.get(group_id),
         )
+
+
+def with_saved_entries(
+    snapshot: Snapshot, findings: Sequence[Finding], config: Config, filters: Filters
+) -> Iterator[Finding]:
+    """Plans the chosen groups together, as `apply` will.
+
+    If two groups allow the same traffic, deleting either one loses nothing, and deleting both does.
+    """
+    # Nearly every group of an account could be deleted, so one that matters has to be asked for.
+    chosen = (it for it in findings if filters.admit(it) and (filters.verdicts or it.harmless))
+    plan = Planner(snapshot, Terms(config)).plan([Intent(it.held.request) for it in chosen])
+    entries = saved_groups(snapshot, Overlaps(snapshot).narrowed(plan))
+    saved = {entry.request.subject_id: entry for entry in entries}
+    return (replace(finding, saved=saved.get(finding.group.id)) for finding in findings)
 
 
 def _verdict(held: GroupPlan) -> Verdict:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from sg_unblocker.audit.findings import judge_groups
+from sg_unblocker.audit.findings import judge_groups, with_saved_entries
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError
@@ -30,6 +30,7 @@ class Survey:
     config: Config
     filters: Filters
     read_stalls: ReadStalls
+    saving: bool = False
 
     def run(self, estate: FoundTargets, on_target_done: Callable[[], None]) -> Audit:
         taken_at = self.aws.clock.now()
@@ -54,8 +55,7 @@ class Survey:
                 f"no group of {', '.join(sorted(absent))} is in scope; "
                 "check the id, --region and --account"
             )
-        wanted = self.filters.verdicts or tuple(Verdict)
-        shown = tuple(finding for finding in findings if finding.verdict in wanted)
+        shown = tuple(filter(self.filters.admit, findings))
         return Audit(taken_at, estate.targets, self.filters, shown, tuple(gaps))
 
     def _look_at(self, target: Target) -> tuple[list[Finding], list[Gap]]:
@@ -80,6 +80,8 @@ class Survey:
             failed.append(("cloudtrail", str(error)))
 
         findings = judge_groups(snapshot, (group.id for group in chosen), self.config, stalls)
+        if self.saving:
+            findings = with_saved_entries(snapshot, list(findings), self.config, self.filters)
         gaps = [Gap(target.account, target.region, *failure) for failure in dict.fromkeys(failed)]
         return sorted(findings, key=_order), gaps
 

@@ -51,6 +51,7 @@ def plan(
     if_exists: o.IfExists = False,
     take_over: o.TakeOver = False,
     format: Annotated[Literal["text", "json"], Option(help="How to print the plan.")] = "text",
+    save: o.Save = None,
 ) -> Exit:
     """Show who holds a group, the steps, and the traffic lost. Changes nothing."""
     from sg_unblocker.cli.delete import show_plan
@@ -66,7 +67,7 @@ def plan(
         if_exists,
         take_over,
     )
-    return show_plan(where, selection, format)
+    return show_plan(where, selection, format, save)
 
 
 @command(app, changes_things=True)
@@ -104,6 +105,26 @@ def delete(
     if dry_run:
         return show_plan(where, selection, format)
     return delete_groups(where, selection, yes=yes, timeout=timeout, reason=reason, format=format)
+
+
+@command(app, changes_things=True)
+def apply(
+    where: o.Where,
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A plan from `plan --save` or `audit --save`.")
+    ],
+    dry_run: o.DryRun = False,
+    timeout: o.Timeout = None,
+    reason: o.Reason = "",
+    format: o.Format = "text",
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Not needed: the file is the approval.")
+    ] = False,
+) -> Exit:
+    """Carry out a saved plan, without asking. Refuses the groups that have changed since."""
+    from sg_unblocker.cli.apply import apply_plan
+
+    return apply_plan(where, file, dry_run=dry_run, timeout=timeout, reason=reason, format=format)
 
 
 @command(app, changes_things=True)
@@ -180,6 +201,10 @@ def audit(
             "or unknown. May be repeated.",
         ),
     ] = None,
+    tag: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="Only groups with this tag, or KEY. May be repeated."),
+    ] = None,
     format: Annotated[
         Literal["table", "json", "csv", "html"] | None,
         Option(help="How to write the report. Default: by the suffix of --output, or table."),
@@ -187,11 +212,12 @@ def audit(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout.")
     ] = None,
+    save: o.Save = None,
 ) -> Exit:
     """Report on every group, and what deleting it would take. Changes nothing."""
     from sg_unblocker.cli.audit import run_audit
 
-    return run_audit(where, vpc or [], verdict or [], format, output)
+    return run_audit(where, vpc or [], verdict or [], tag or [], format, output, save)
 
 
 @command(app)

@@ -17,6 +17,7 @@ from sg_unblocker.cli.connect import configured, scope_of
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
 from sg_unblocker.cli.output_file import replacing
+from sg_unblocker.cli.saving import saving
 from sg_unblocker.config.schema import StallTrigger
 from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.engine.targets import find_targets
@@ -37,21 +38,37 @@ def run_audit(
     where: Where,
     vpcs: Sequence[str],
     verdicts: Sequence[str],
+    tags: Sequence[str],
     format: str | None,
     output: Path | None,
+    save: Path | None,
 ) -> Exit:
-    filters = Filters(tuple(dict.fromkeys(vpcs)), tuple(map(_verdict, dict.fromkeys(verdicts))))
+    filters = Filters(
+        tuple(dict.fromkeys(vpcs)),
+        tuple(map(_verdict, dict.fromkeys(verdicts))),
+        tuple(map(_tag, dict.fromkeys(tags))),
+    )
+    if output and save and output.resolve() == save.resolve():
+        raise UsageError(
+            f"--output and --save both name {save}; the report and the plan need one each"
+        )
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
-    with replacing(output) if output else nullcontext(sys.stdout) as stream:
-        audit = _survey(where, filters)
-        if output and output.exists() and audit.gaps and not audit.findings:
-            raise UnblockerError(
-                f"{output} is left as it was, since there is no group to report. Could not read:"
-                + "".join(f"\n  {gap}" for gap in audit.gaps)
-            )
-        _write(audit, format, stream)
-    if output:
-        terminal.say(f"Wrote {count(len(audit.findings), 'group')} to {output}.")
+    with saving(save, where) as saved:
+        with replacing(output) if output else nullcontext(sys.stdout) as stream:
+            audit = _survey(where, filters, save is not None)
+            for file in output, save:
+                if file and file.exists() and audit.gaps and not audit.findings:
+                    raise UnblockerError(
+                        f"{file} is left as it was, since there is no group to report. "
+                        "Could not read:" + "".join(f"\n  {gap}" for gap in audit.gaps)
+                    )
+            _write(audit, format, stream, where.config)
+        if output:
+            terminal.say(f"Wrote {count(len(audit.findings), 'group')} to {output}.")
+        saved += (finding.saved for finding in audit.findings if finding.saved)
+    if save and (left := len(audit.findings) - len(saved)):
+        why = "" if filters.verdicts else ", or would cost something, which takes a --verdict"
+        terminal.say(f"Left out {count(left, 'group')} whose delete is refused{why}.")
     if audit.gaps and (format != "table" or not stream.isatty()):
         first, more = audit.gaps[0], len(audit.gaps) - 1
         rest = f" and {more} more" if more else ""
@@ -66,7 +83,13 @@ def _verdict(word: str) -> Verdict:
         raise UsageError(f"--verdict {word!r} is not one of {', '.join(Verdict)}") from None
 
 
-def _survey(where: Where, filters: Filters) -> Audit:
+def _tag(word: str) -> str:
+    if not word.partition("=")[0]:
+        raise UsageError(f"--tag {word!r} has no key; write KEY=VALUE, or KEY for any value")
+    return word
+
+
+def _survey(where: Where, filters: Filters, saves: bool) -> Audit:
     config, aws = configured(where)
     aws.warm_up(SERVICES)
     console = Console(stderr=True)
@@ -79,7 +102,7 @@ def _survey(where: Where, filters: Filters) -> Audit:
         if not estate.targets and not estate.unreachable:
             raise UsageError("no account is in scope; check targets.accounts and targets.exclude")
         bar.update(task, total=len(estate.targets))
-        survey = Survey(aws, config, filters, partial(_stalls, aws, config.triggers.stalled))
+        survey = Survey(aws, config, filters, partial(_stalls, aws, config.triggers.stalled), saves)
         return survey.run(estate, partial(bar.advance, task))
 
 
@@ -92,16 +115,16 @@ def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] |
     return {s.request.subject_id: s.request.asked_by for s in stalls if s.ripe_at <= now}
 
 
-def _write(audit: Audit, format: str, stream: TextIO) -> None:
+def _write(audit: Audit, format: str, stream: TextIO, config: Path | None) -> None:
     if format == "table":
         console = Console(file=stream)
         console.print(audit_text(audit, console.width), crop=False)
     elif format == "json":
-        terminal.show_json(audit_json(audit), stream)
+        terminal.show_json(audit_json(audit, config), stream)
     elif format == "csv":
-        stream.write(audit_csv(audit))
+        stream.write(audit_csv(audit, config))
     else:
         # Only this format pays for importing Jinja.
         from sg_unblocker.report.audit_html import audit_html
 
-        stream.write(audit_html(audit))
+        stream.write(audit_html(audit, config))

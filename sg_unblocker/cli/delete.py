@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
@@ -12,6 +13,7 @@ from sg_unblocker.cli.groups import ARN, no_such_name, parse_groups, resolve
 from sg_unblocker.cli.options import Selection, Where
 from sg_unblocker.cli.progress import watch
 from sg_unblocker.cli.result import Result
+from sg_unblocker.cli.saving import saving
 from sg_unblocker.engine import attended
 from sg_unblocker.engine.attended import Preview
 from sg_unblocker.engine.context import Engine
@@ -20,18 +22,23 @@ from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.job import JobState
 from sg_unblocker.model.network import GROUP_ID, Group, Target
 from sg_unblocker.model.request import Mode, Request, Trigger
+from sg_unblocker.planning.saving import saved_groups
 from sg_unblocker.report.plan_json import plan_json
 from sg_unblocker.report.plan_text import plan_text
 from sg_unblocker.state.store import created_link
 
 
-def show_plan(where: Where, selection: Selection, format: str) -> Exit:
-    with _previewed(where, selection) as (_, preview):
+def show_plan(where: Where, selection: Selection, format: str, save: Path | None = None) -> Exit:
+    with saving(save, where) as saved, _previewed(where, selection) as (_, preview):
         if format == "json":
             terminal.show_json(plan_json(preview.plan))
         else:
             terminal.show(plan_text(preview.plan))
-        return Exit.REFUSED if preview.plan.refused else Exit.DONE
+        # Like `delete`, it takes all of the groups that were named, or none.
+        if preview.plan.refused:
+            return Exit.REFUSED
+        saved += saved_groups(preview.snapshot, preview.plan) if save else ()
+        return Exit.DONE
 
 
 def delete_groups(

@@ -137,6 +137,10 @@ Reason = Annotated[
         help="Why, such as a change ticket. It is stored with the job.",
     ),
 ]
+Save = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Write a saved plan, to be reviewed and then given to `apply`."),
+]
 Format = Annotated[Literal["text", "json"], Option(help="How to print the result.")]
 Timeout = Annotated[
     str | None,

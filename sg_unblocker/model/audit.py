@@ -10,6 +10,7 @@ from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.ids import made_at
 from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.plan import GroupPlan, Plan
+from sg_unblocker.model.saved_plan import SavedGroup
 
 
 class Verdict(StrEnum):
@@ -44,6 +45,7 @@ class Finding:
     tagged: bool
     stalled_by: str | None  # Whose deletes keep failing: "" for nobody, None if not known.
     cycle: Cycle | None
+    saved: SavedGroup | None = None  # Its entry in the plan that `--save` writes.
 
     @property
     def held(self) -> GroupPlan:
@@ -56,6 +58,12 @@ class Finding:
     @property
     def in_progress(self) -> bool:
         return bool(tags.marks(self.group.tags))
+
+    @property
+    def harmless(self) -> bool:
+        """It can go today: a delete proceeds, edits nothing that is live, and breaks nothing."""
+        held = self.held
+        return not (held.refusals or held.live_holders or held.latent or self.plan.traffic)
 
     @property
     def placeholder_since(self) -> float | None:
@@ -86,6 +94,15 @@ class Filters:
 
     vpcs: tuple[str, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
+    tags: tuple[str, ...] = ()  # Each is KEY=VALUE, or KEY for any value.
+
+    def admit(self, finding: Finding) -> bool:
+        """As in EC2's filters, a group needs every key, and any of the values given for a key."""
+        has = finding.group.tags
+        asked = [tag.partition("=") for tag in self.tags]
+        met = {key for key, sign, value in asked if key in has and (not sign or has[key] == value)}
+        wanted = not self.verdicts or finding.verdict in self.verdicts
+        return wanted and all(key in met for key, _, _ in asked)
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,11 @@ class Group:
         # The tag alone may have been copied, and a placeholder is deleted without being asked for.
         return PLACEHOLDER in self.tags and self.name.startswith(PLACEHOLDER_NAME)
 
+    @property
+    def stack(self) -> str:
+        """The CloudFormation stack that owns it, if one does. Only AWS can set this tag."""
+        return self.tags.get("aws:cloudformation:stack-name", "")
+
     def __str__(self) -> str:
         label = f"{self.tags[PLACEHOLDER]} placeholder" if self.is_placeholder else self.name
         return f"{self.id} ({label})"

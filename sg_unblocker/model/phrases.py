@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from sg_unblocker.model import steps
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.network import ALL_PROTOCOLS, ANY_PORT, Rule
-from sg_unblocker.model.plan import Difference, TrafficChange
+from sg_unblocker.model.plan import Difference, GroupPlan, TrafficChange
 
 Names = Mapping[str, str]
 
@@ -56,6 +56,15 @@ def traffic(changes: Iterable[TrafficChange], names: Names) -> Iterator[str]:
             yield f"Lost: {''.join(difference(lost, 'keeps', names))}, for {who}"
         for gained in change.gained:
             yield f"Gained: {''.join(difference(gained, 'already has', names))}, for {who}"
+
+
+def notes(verdict: GroupPlan) -> Iterator[str]:
+    if stack := verdict.group.stack:
+        yield (
+            f"CloudFormation stack {stack} owns {verdict.group}: unless it is taken out of the "
+            "template too, the stack drifts and its updates may fail"
+        )
+    yield from verdict.notes
 
 
 def condition(holder: Holder) -> str:

@@ -83,6 +83,11 @@ class Plan:
         return any(verdict.refusals for verdict in self.verdicts)
 
     @property
+    def resources_cut(self) -> int:
+        """How many live resources lose traffic."""
+        return len({it for change in self.traffic if change.lost for it in change.members})
+
+    @property
     def verdicts(self) -> tuple[GroupPlan, ...]:
         return self.groups
 

@@ -1,5 +1,7 @@
 """An audit for programs and spreadsheets. The fields are a promise to users."""
 
+from pathlib import Path
+
 from sg_unblocker.model import tags
 from sg_unblocker.model.audit import Audit, Finding, Gap
 from sg_unblocker.model.clock import timestamp
@@ -13,19 +15,24 @@ CSV_COLUMNS = (
     *("record", "account", "region", "vpc_id", "id", "name", "description", "verdict", "delete"),
     *("held_by", "live_holders", "steps", "resources_cut", "refusal", "tagged", "stalled"),
     *("stalled_by", "in_progress", "placeholder", "placeholder_since", "cycle", "source", "error"),
+    *("harmless", "stack", "tags", "command"),
 )
 
 
-def audit_json(audit: Audit) -> Json:
+def audit_json(audit: Audit, config: Path | None) -> Json:
     return {
         "version": SCHEMA_VERSION,
         "taken_at": timestamp(audit.taken_at),
         "complete": not audit.gaps,
         "unreadable": [_gap(gap) for gap in audit.gaps],
         "targets": [_target(target) for target in audit.targets],
-        "filters": {"vpcs": list(audit.filters.vpcs), "verdicts": list(audit.filters.verdicts)},
+        "filters": {
+            "vpcs": list(audit.filters.vpcs),
+            "verdicts": list(audit.filters.verdicts),
+            "tags": list(audit.filters.tags),
+        },
         "totals": audit.totals,
-        "groups": [_group(finding) for finding in audit.findings],
+        "groups": [_group(finding, config) for finding in audit.findings],
         "leftover_enis": [
             _target(target) | {"vpc_id": eni.vpc_id, "id": eni.id, "reason": eni.reason}
             for target, eni in audit.leftovers
@@ -37,10 +44,10 @@ def audit_json(audit: Audit) -> Json:
     }
 
 
-def audit_csv(audit: Audit) -> str:
+def audit_csv(audit: Audit, config: Path | None) -> str:
     """What could not be read comes first, where nobody can miss it."""
     rows = [{"record": "unreadable"} | _gap(gap) for gap in audit.gaps]
-    rows += map(_row, audit.findings)
+    rows += (_row(finding, config) for finding in audit.findings)
     return to_csv([CSV_COLUMNS, *([_cell(row.get(key)) for key in CSV_COLUMNS] for row in rows)])
 
 
@@ -57,7 +64,7 @@ def _gap(gap: Gap) -> Json:
     }
 
 
-def _facts(finding: Finding) -> Json:
+def _facts(finding: Finding, config: Path | None) -> Json:
     group, since = finding.group, finding.placeholder_since
     return _target(finding.plan.target) | {
         "vpc_id": group.vpc_id,
@@ -73,14 +80,17 @@ def _facts(finding: Finding) -> Json:
         "placeholder": group.tags[tags.PLACEHOLDER] if group.is_placeholder else None,
         "placeholder_since": None if since is None else timestamp(since),
         "cycle": finding.cycle and finding.cycle.id,
+        "harmless": finding.harmless,
+        "stack": group.stack or None,
+        "command": words.command(finding, config),
     }
 
 
-def _group(finding: Finding) -> Json:
+def _group(finding: Finding, config: Path | None) -> Json:
     plan, held = finding.plan, group_json(finding.held)
     shared = ("holders", "rules", "associations", "latent", "refusals", "notes")
     return {
-        **_facts(finding),
+        **_facts(finding, config),
         "tags": dict(finding.group.tags),
         **{key: held[key] for key in shared},
         "steps": [step_json(step, plan.names) for step in plan.steps],
@@ -88,15 +98,16 @@ def _group(finding: Finding) -> Json:
     }
 
 
-def _row(finding: Finding) -> Json:
+def _row(finding: Finding, config: Path | None) -> Json:
     refusals = finding.held.refusals
-    return _facts(finding) | {
+    return _facts(finding, config) | {
         "record": "group",
+        "tags": "; ".join(f"{key}={value}" for key, value in sorted(finding.group.tags.items())),
         "held_by": words.held_by(finding),
         "live_holders": len(finding.held.live_holders),
         # A refused plan has no steps, which does not mean that it would cut nothing.
         "steps": None if refusals else len(finding.plan.steps),
-        "resources_cut": None if refusals else words.resources_cut(finding),
+        "resources_cut": None if refusals else finding.plan.resources_cut,
         "refusal": worded(refusals[0]) if refusals else None,
     }
 

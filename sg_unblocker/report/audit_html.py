@@ -3,6 +3,7 @@
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
+from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
@@ -15,7 +16,7 @@ from sg_unblocker.report.refusals import worded
 from sg_unblocker.report.safe import printable
 
 
-def audit_html(audit: Audit) -> str:
+def audit_html(audit: Audit, config: Path | None) -> str:
     templates = Environment(
         autoescape=True,
         finalize=_as_text,

@@ -122,10 +122,12 @@ def _remarks(finding: Finding) -> Iterator[str]:
     facts = [held_by] if held_by else []
     if held_by and not refusals:
         facts.append(count(len(finding.plan.steps), "step"))
-    if cut := words.resources_cut(finding):
+    if cut := finding.plan.resources_cut:
         facts.append(f"cuts {count(cut, 'resource')}")
     if flags := words.flags(finding):
         facts.append(", ".join(flags))
+    if finding.group.stack:
+        facts.append(f"in CloudFormation stack {finding.group.stack}")
     if facts:
         yield "; ".join(facts)
     # For a default or a marked group, the row has given the reason.

@@ -1,12 +1,15 @@
 """An audit in words, the same in the table, the spreadsheet and the page."""
 
+import shlex
 from collections import Counter
+from pathlib import Path
 
 from rich.cells import cell_len, set_cell_size
 
 from sg_unblocker.model.audit import Audit, Finding, Verdict
 from sg_unblocker.model.clock import DAY, HOUR, MINUTE, duration
 from sg_unblocker.model.phrases import count
+from sg_unblocker.report.job_words import with_config
 from sg_unblocker.report.safe import printable
 
 MEANINGS = {
@@ -29,8 +32,12 @@ def scope(audit: Audit) -> str:
 
 
 def filters(audit: Audit) -> str:
-    given = {"--vpc": audit.filters.vpcs, "--verdict": audit.filters.verdicts}
-    return " ".join(f"{option} {value}" for option, values in given.items() for value in values)
+    given = {
+        "--vpc": audit.filters.vpcs,
+        "--verdict": audit.filters.verdicts,
+        "--tag": audit.filters.tags,
+    }
+    return shlex.join(it for option, values in given.items() for v in values for it in (option, v))
 
 
 def held_by(finding: Finding) -> str:
@@ -52,8 +59,11 @@ def outcome(finding: Finding) -> str:
     return "cuts traffic" if finding.plan.traffic else "proceeds"
 
 
-def resources_cut(finding: Finding) -> int:
-    return sum(len(change.members) for change in finding.plan.traffic)
+def command(finding: Finding, config: Path | None) -> str:
+    """What to run next. It has ids only, and `delete` shows its plan and asks."""
+    target, name = finding.plan.target, "plan" if finding.held.refusals else "delete"
+    where = ["--account", target.account, "--region", target.region]
+    return with_config([name, finding.group.id, *where], config)
 
 
 def flags(finding: Finding) -> list[str]:

@@ -24,6 +24,7 @@ def plan_json(plan: Plan) -> Json:
         "gone": list(plan.gone),
         "steps": [step_json(step, plan.names) for step in plan.steps],
         "traffic": [traffic_json(change) for change in plan.traffic],
+        "resources_cut": plan.resources_cut,
         "checked": list(plan.checked),
         "skipped": list(plan.skipped),
         "unchecked": [scan_json(scan) for scan in plan.failed],
@@ -55,7 +56,8 @@ def group_json(verdict: GroupPlan) -> Json:
         "associations": [association.vpc_id for association in verdict.associations],
         "latent": [_latent(latent) for latent in verdict.latent],
         "refusals": [refusal_json(refusal) for refusal in verdict.refusals],
-        "notes": list(verdict.notes),
+        "notes": list(phrases.notes(verdict)),
+        "stack": group.stack or None,
     }
 
 

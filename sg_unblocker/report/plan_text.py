@@ -1,4 +1,4 @@
-"""A plan for people: who holds each group, the steps, the traffic, the verdict."""
+"""A plan for people: any refusals, who holds each group, the steps, the traffic, the verdict."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -21,12 +21,16 @@ def plan_text(plan: Plan) -> Lines:
         lines.add(f"{group_id} is already gone: {plan.target} has no such group.")
     if not plan.groups:
         return lines
+    refused = [verdict for verdict in plan.groups if verdict.refusals]
+    for verdict in refused:
+        lines.add((f"Refused: {verdict.group}", f"bold {BAD}"))
+        refusal_lines(lines, verdict.refusals)
     for verdict in plan.groups:
         lines.section(f"{verdict.group} in {verdict.group.vpc_id}, {plan.target}")
         lines.tree(list(_holders(verdict, plan.names)) or [[("nothing holds it", FAINT)]])
     _steps(lines, plan.steps, plan.names)
     _traffic(lines, plan)
-    notes = dict.fromkeys(note for verdict in plan.groups for note in verdict.notes)
+    notes = dict.fromkeys(note for verdict in plan.groups for note in phrases.notes(verdict))
     if notes:
         lines.section("Notes")
     for note in notes:
@@ -39,17 +43,19 @@ def plan_text(plan: Plan) -> Lines:
         lines.add((f"Skipped, as policy.skip_sources says: {', '.join(plan.skipped)}", NOTICE))
     if plan.failed:
         lines.add((f"Could not check: {', '.join(scan.source for scan in plan.failed)}", NOTICE))
-    for verdict in plan.groups:
-        if verdict.refusals:
-            lines.add()
-            lines.add((f"Refused: {verdict.group}", f"bold {BAD}"))
-            refusal_lines(lines, verdict.refusals)
-    if not plan.refused:
-        which = (
-            str(plan.groups[0].group) if len(plan.groups) == 1 else f"All {len(plan.groups)} groups"
-        )
-        lines.add((f"{which} can be deleted.", f"bold {GOOD}"))
+    lines.add(*_last_line(plan, len(refused)))
     return lines
+
+
+def _last_line(plan: Plan, refused: int) -> Iterator[Part]:
+    """A long plan scrolls the rest off the screen."""
+    size = len(plan.groups)
+    which = str(plan.groups[0].group) if size == 1 else f"All {size} groups"
+    if refused:
+        which = which if size == 1 else f"{refused} of {size} groups"
+        yield f"{which} cannot be deleted: see the top of this plan.", f"bold {BAD}"
+    else:
+        yield f"{which} can be deleted.", f"bold {GOOD}"
 
 
 def refusal_lines(lines: Lines, refusals: Sequence[Refusal]) -> None:

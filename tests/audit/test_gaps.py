@@ -79,3 +79,15 @@ def test_without_cloudtrail_only_the_stalls_are_unknown(aws, net, tool):
     assert result.code == 1
     assert [gap["source"] for gap in result.json["unreadable"]] == ["cloudtrail"]
     assert [group["stalled"] for group in result.json["groups"]] == [None]
+
+
+def test_several_accounts_and_regions_all_count(aws, net, tool):
+    accounts, regions = ["222222222222", "333333333333"], ["eu-west-1", "us-east-2"]
+    places = [(account, region) for account in accounts for region in regions]
+    for account, region in places:
+        aws.network(account, region)
+    options = [f"--account={it}" for it in accounts] + [f"--region={it}" for it in regions]
+
+    groups = tool("audit", "--format", "json", *options).json["groups"]
+
+    assert [(group["account"], group["region"]) for group in groups] == places

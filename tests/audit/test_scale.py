@@ -95,3 +95,20 @@ def test_a_cycle_is_the_groups_that_lead_to_each_other(naming):
     found = {id: cycle.groups for id, cycle in find_cycles(snapshot(naming)).items()}
 
     assert found == {id: members for id, members in mutual.items() if len(members) > 1}
+
+
+def test_a_lost_rule_lists_only_the_exceptions_that_a_flow_could_use(net, tool):
+    db, app, also, elsewhere = (net.group(name) for name in ("db", "app", "also", "elsewhere"))
+    for peer in (app, also, elsewhere, "192.168.0.0/16", "pl-12345678"):
+        net.allow(db, peer, 5432)
+    for groups in (db, app, [app, also], elsewhere):
+        net.instance(groups)
+
+    found = {it["id"]: it for it in tool("audit", "--format", "json").json["groups"]}
+
+    def exceptions(group, peer):
+        lost = (rule for change in found[group]["traffic"] for rule in change["lost"])
+        return {it["peer"] for rule in lost if rule["peer"] == peer for it in rule["except"]}
+
+    assert exceptions(app, app) == {also, "pl-12345678"}
+    assert exceptions(elsewhere, elsewhere) == {"pl-12345678"}
