@@ -35,7 +35,7 @@ PEER_FIELDS = {
 
 def tags_of(items: Iterable[Json] | None) -> dict[str, str]:
     """Reads the `[{"Key": ..., "Value": ...}]` list that most services use."""
-    return {item["Key"]: item.get("Value", "") for item in items or ()}
+    return {item["Key"]: item.get("Value", "") for item in items or () if "Key" in item}
 
 
 def filtered(
@@ -177,9 +177,9 @@ def _canonical(peer: str) -> str:
 def _group(item: Json) -> Group:
     return Group(
         id=item["GroupId"],
-        name=item["GroupName"],
+        name=item.get("GroupName", ""),
         vpc_id=item.get("VpcId", ""),
-        owner=item["OwnerId"],
+        owner=item.get("OwnerId", ""),
         description=item.get("Description", ""),
         tags=tags_of(item.get("Tags")),
         rules=tuple(_unbundled(item)),
@@ -239,18 +239,18 @@ def _eni(item: Json) -> Eni:
     public = (address.get("Association", {}).get("PublicIp") for address in (item, *private))
     addresses = (
         item.get("PrivateIpAddress"),
-        *(address["PrivateIpAddress"] for address in private),
-        *(address["Ipv6Address"] for address in item.get("Ipv6Addresses", ())),
-        *(prefix["Ipv4Prefix"] for prefix in item.get("Ipv4Prefixes", ())),
-        *(prefix["Ipv6Prefix"] for prefix in item.get("Ipv6Prefixes", ())),
+        *(address.get("PrivateIpAddress") for address in private),
+        *(address.get("Ipv6Address") for address in item.get("Ipv6Addresses", ())),
+        *(prefix.get("Ipv4Prefix") for prefix in item.get("Ipv4Prefixes", ())),
+        *(prefix.get("Ipv6Prefix") for prefix in item.get("Ipv6Prefixes", ())),
     )
     return Eni(
         id=item["NetworkInterfaceId"],
-        vpc_id=item["VpcId"],
-        subnet_id=item["SubnetId"],
-        owner=item["OwnerId"],
+        vpc_id=item.get("VpcId", ""),
+        subnet_id=item.get("SubnetId", ""),
+        owner=item.get("OwnerId", ""),
         groups=tuple(group["GroupId"] for group in item.get("Groups", ())),
-        status=item["Status"],
+        status=item.get("Status", ""),
         type=item.get("InterfaceType", "interface"),
         description=item.get("Description", ""),
         requester_managed=item.get("RequesterManaged", False),

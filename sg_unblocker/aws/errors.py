@@ -10,9 +10,12 @@ from sg_unblocker.model.errors import UnblockerError, UsageError
 
 # The services whose IAM prefix is not their client's name.
 IAM_PREFIXES = {
+    "bedrock-agentcore-control": "bedrock-agentcore",
+    "cloudhsmv2": "cloudhsm",
     "efs": "elasticfilesystem",
     "elb": "elasticloadbalancing",
     "elbv2": "elasticloadbalancing",
+    "emr": "elasticmapreduce",
     "opensearch": "es",
 }
 # The operations that IAM knows by another name.
@@ -34,6 +37,12 @@ IN_DOUBT = "InDoubt"
 
 def iam_action(service: str, operation: str) -> str:
     return f"{IAM_PREFIXES.get(service, service)}:{IAM_NAMES.get(operation, operation)}"
+
+
+def client_of(action: str) -> str:
+    """The service that answers an IAM action. Both generations of ELB give the newer."""
+    prefix = action.partition(":")[0]
+    return {iam: service for service, iam in IAM_PREFIXES.items()}.get(prefix, prefix)
 
 
 class AwsError(UnblockerError):
@@ -62,6 +71,10 @@ class AwsError(UnblockerError):
         return self.action.startswith("sts:")
 
     @property
+    def denied_action(self) -> str:
+        return self.action if self.denied else ""
+
+    @property
     def not_found(self) -> bool:
         return "NotFound" in self.code
 
@@ -79,6 +92,20 @@ class CredentialsError(AwsError):
 
 class ServiceMissing(AwsError):
     """The service does not exist in this region, so nothing in it can name a group."""
+
+
+class OddAnswer(AwsError):
+    """AWS answered, but a field is missing or is not what its model promises."""
+
+
+@contextmanager
+def understood(what: str) -> Iterator[None]:
+    """For code that takes an answer apart, so that an odd one fails a read and nothing more."""
+    try:
+        yield
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
+        message = f"a field is missing or odd ({type(error).__name__}: {error})"
+        raise OddAnswer(f"reading {what}", "OddAnswer", message) from error
 
 
 @contextmanager

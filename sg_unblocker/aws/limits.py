@@ -23,6 +23,9 @@ LIMITS = {
 LAMBDA = (15, 15.0)
 # For the other services this is a guess; botocore's retries take over if it is too fast.
 OTHER = (40, 20.0)
+# These are asked about each resource in turn and have small quotas, so the guess is lower.
+SLOW_SERVICES = ("datasync", "emr", "emr-serverless", "imagebuilder", "pipes", "sagemaker")
+SLOW = (5, 5.0)
 
 # Calls do not reach AWS as evenly as they leave us, so a few tokens of each burst stay unused.
 BURST_SHARE = 0.96
@@ -77,5 +80,5 @@ class Limiter:
         elif service == "ec2":
             limit = EC2_READ if operation.startswith(("Describe", "Get")) else EC2_WRITE
         else:
-            limit = OTHER
+            limit = SLOW if service in SLOW_SERVICES else OTHER
         return self._buckets.setdefault(name, Bucket(*limit, self._clock))

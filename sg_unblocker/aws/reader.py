@@ -1,14 +1,14 @@
 """Read-only access to one account and region."""
 
+import re
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jmespath
 from botocore import xform_name
-from botocore.exceptions import EndpointConnectionError
 
-from sg_unblocker.aws.errors import AwsError, ServiceMissing
+from sg_unblocker.aws.errors import AwsError, ServiceMissing, understood
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.model.network import Target
 
@@ -16,6 +16,11 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 READ_VERBS = ("BatchGet", "Describe", "Get", "List", "Lookup")
+
+# How a service says that this region does not have one of its newer calls yet.
+NO_SUCH_CALL = re.compile(
+    r"^UnknownOperationException|Unknown operation|Unable to determine service/operation name"
+)
 
 
 class Reader:
@@ -48,7 +53,8 @@ class Reader:
             pages = iter(client.get_paginator(xform_name(operation)).paginate(**params))
             items: list[T] = []
             for number, page in enumerate(pages):
-                items.extend(map(convert, jmespath.search(path, page) or ()))
+                with understood(f"the answer to {operation}"):
+                    items.extend(map(convert, jmespath.search(path, page) or ()))
                 # The paginator does not say if another page follows, so those pay afterwards.
                 if number:
                     self._aws.bucket(self.target, service, operation).take(self._check)
@@ -64,9 +70,12 @@ class Reader:
                 self._aws.bucket(self.target, service, operation).take(self._check)
                 return call(client)
         except AwsError as error:
+            # A proxy that cannot reach a host may answer with a bare HTTP status.
+            unreachable = not error.code or error.code.isdigit()
             # botocore's list of regions ages, so it only confirms what the network says.
-            unreachable = isinstance(error.__cause__, EndpointConnectionError)
-            if unreachable and not self._aws.offers(service, self.target.region):
+            lacks_service = unreachable and not self._aws.offers(service, self.target.region)
+            lacks_call = NO_SUCH_CALL.search(f"{error.code}: {error.message}") and service != "ec2"
+            if (lacks_service or lacks_call) and not error.about_credentials:
                 raise ServiceMissing(error.action, "", "not offered in this region") from error
             raise
 

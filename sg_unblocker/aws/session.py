@@ -31,6 +31,8 @@ CLIENT_CONFIG = Config(
     max_pool_connections=128,
     user_agent_extra=USER_AGENT,
 )
+# Where a region seems to lack a service, retries would add seconds to every inspection.
+ONE_TRY = CLIENT_CONFIG.merge(Config(retries={"mode": "standard", "total_max_attempts": 1}))
 
 
 class Aws:
@@ -139,7 +141,9 @@ class Aws:
                 return True
             listed = self._home.get_available_regions(service, partition)
             known = self._home.get_available_regions("ec2", partition)
-        return region in listed or not listed or region not in known
+            # For its newest services botocore lists no regions at all.
+            tracked = listed or self._home.get_available_regions(service)
+        return region in listed or not tracked or region not in known
 
     def _client(self, service: str, region: str, *, home: bool) -> Any:
         key = (home, service, region)
@@ -147,8 +151,9 @@ class Aws:
             with self._lock:
                 if key not in self._clients:
                     session = self._home if home else self._shared
+                    config = CLIENT_CONFIG if self.offers(service, region) else ONE_TRY
                     try:
-                        client = session.client(service, region, config=CLIENT_CONFIG)
+                        client = session.client(service, region, config=config)
                     except ValueError as error:  # Such as an AWS_ENDPOINT_URL that is no URL.
                         raise UsageError(f"the AWS settings are wrong: {error}") from error
                     self._clients[key] = client
