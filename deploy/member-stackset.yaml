@@ -89,18 +89,37 @@ Resources:
           - Sid: Inspect
             Effect: Allow
             Action:
+            - appstream:DescribeFleets
+            - appstream:DescribeImageBuilders
             - autoscaling:DescribeAutoScalingGroups
             - autoscaling:DescribeLaunchConfigurations
             - batch:DescribeComputeEnvironments
+            - bedrock-agentcore:GetAgentRuntime
+            - bedrock-agentcore:GetBrowser
+            - bedrock-agentcore:GetCodeInterpreter
+            - bedrock-agentcore:ListAgentRuntimes
+            - bedrock-agentcore:ListBrowsers
+            - bedrock-agentcore:ListCodeInterpreters
+            - cloudhsm:DescribeClusters
             - cloudtrail:LookupEvents
+            - codebuild:BatchGetFleets
             - codebuild:BatchGetProjects
+            - codebuild:ListFleets
             - codebuild:ListProjects
+            - datasync:DescribeLocationEfs
+            - datasync:DescribeLocationFsxLustre
+            - datasync:DescribeLocationFsxOntap
+            - datasync:DescribeLocationFsxOpenZfs
+            - datasync:DescribeLocationFsxWindows
+            - datasync:ListLocations
             - dax:DescribeClusters
             - dax:ListTags
             - dms:DescribeReplicationConfigs
             - dms:DescribeReplicationInstances
             - dms:ListInstanceProfiles
             - dms:ListTagsForResource
+            - drs:DescribeReplicationConfigurationTemplates
+            - ds:DescribeDirectories
             - ec2:DescribeClientVpnEndpoints
             - ec2:DescribeInstanceAttribute
             - ec2:DescribeInstanceConnectEndpoints
@@ -114,13 +133,18 @@ Resources:
             - ec2:DescribeSecurityGroupRules
             - ec2:DescribeSecurityGroupVpcAssociations
             - ec2:DescribeSecurityGroups
+            - ec2:DescribeSpotFleetRequests
+            - ec2:DescribeSpotInstanceRequests
             - ec2:DescribeStaleSecurityGroups
             - ec2:DescribeVpcEndpoints
+            - ecs:DescribeCapacityProviders
             - ecs:DescribeServices
             - ecs:ListClusters
             - ecs:ListServices
             - eks:DescribeCluster
+            - eks:DescribeNodegroup
             - eks:ListClusters
+            - eks:ListNodegroups
             - elasticache:DescribeCacheClusters
             - elasticache:DescribeReplicationGroups
             - elasticache:DescribeServerlessCaches
@@ -131,6 +155,10 @@ Resources:
             - elasticloadbalancing:DescribeLoadBalancerAttributes
             - elasticloadbalancing:DescribeLoadBalancers
             - elasticloadbalancing:DescribeTags
+            - elasticmapreduce:DescribeStudio
+            - elasticmapreduce:ListStudios
+            - emr-serverless:GetApplication
+            - emr-serverless:ListApplications
             - es:DescribeDomains
             - es:ListDomainNames
             - es:ListTags
@@ -139,28 +167,49 @@ Resources:
             - events:ListTargetsByRule
             - fsx:DescribeFileSystems
             - glue:GetConnections
+            - imagebuilder:GetInfrastructureConfiguration
+            - imagebuilder:ListInfrastructureConfigurations
             - kafka:DescribeClusterV2
             - kafka:DescribeVpcConnection
+            - kafka:ListClustersV2
+            - kafkaconnect:ListConnectors
             - lambda:GetFunction
             - lambda:ListAliases
+            - lambda:ListCapacityProviders
             - lambda:ListEventSourceMappings
             - lambda:ListFunctions
             - lambda:ListTags
             - memorydb:DescribeClusters
             - memorydb:ListTags
+            - mgn:DescribeReplicationConfigurationTemplates
             - mq:DescribeBroker
+            - mq:ListBrokers
+            - pipes:DescribePipe
+            - pipes:ListPipes
             - rds:DescribeDBClusters
             - rds:DescribeDBInstances
             - rds:DescribeDBProxies
             - rds:DescribeDBProxyEndpoints
+            - rds:DescribeOptionGroups
             - rds:ListTagsForResource
             - redshift-serverless:ListEndpointAccess
             - redshift-serverless:ListTagsForResource
             - redshift-serverless:ListWorkgroups
             - redshift:DescribeClusters
             - redshift:DescribeEndpointAccess
+            - route53resolver:ListResolverEndpoints
+            - sagemaker:DescribeDomain
+            - sagemaker:DescribeModel
+            - sagemaker:DescribeNotebookInstance
+            - sagemaker:DescribeUserProfile
+            - sagemaker:ListDomains
+            - sagemaker:ListModels
+            - sagemaker:ListNotebookInstances
+            - sagemaker:ListUserProfiles
             - scheduler:GetSchedule
             - scheduler:ListSchedules
+            - synthetics:DescribeCanaries
+            - workspaces:DescribeWorkspaceDirectories
             Resource:
             - '*'
       - Fn::If:

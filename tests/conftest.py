@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from functools import cache, partial
 from types import SimpleNamespace
+from unittest import mock
 from urllib.parse import urlsplit
 
 import botocore.endpoint
@@ -15,6 +16,8 @@ from botocore.httpsession import URLLib3Session
 from botocore.retries.quota import RetryQuota
 from hypothesis import HealthCheck, settings
 
+from sg_unblocker.engine import inspect
+from sg_unblocker.holders.latent import SOURCES
 from sg_unblocker.sandbox import ManualClock, Sandbox
 from sg_unblocker.sandbox.transport import dummy_environment
 from tests.deploy.iam import held_to_iam_policy
@@ -89,3 +92,24 @@ def live(tmp_path, monkeypatch):
         for delay in ("lambda_update", "lambda_drain", "endpoint", "association", "service"):
             setattr(aws.delays, delay, 0.3)
         yield tool
+
+
+# Asking every source of latent references in every test would make the suite half as long again.
+USUAL_SOURCES = (
+    "launch-template launch-configuration idle-lambda ecs-service eventbridge-target schedule"
+    " codebuild-project glue-connection batch-environment eks-cluster peered-vpc"
+)
+
+
+@pytest.fixture(autouse=True)
+def _usual_sources():
+    usual = [source for source in SOURCES if source.name in USUAL_SOURCES.split()]
+    with mock.patch.object(inspect, "SOURCES", usual):
+        yield
+
+
+@pytest.fixture
+def every_source(_usual_sources):
+    """For a test in this process that needs the other sources too. A real process asks them all."""
+    with mock.patch.object(inspect, "SOURCES", SOURCES):
+        yield

@@ -78,7 +78,7 @@ def test_a_lambda_interface_is_traced_to_the_function_that_still_uses_it(aws, ne
 def test_an_interface_of_an_unknown_type_is_left_alone_until_it_goes(aws, net, tool, group):
     eni = net.eni([group], "unknown", gone_after=8 * 3600)
     net.tag(group, DELETE)
-    refused(tool.sweep(), aws, eni, "agentic_ai")
+    refused(tool.sweep(), aws, eni, "not_invented_yet")
 
     aws.clock.advance(8 * 3600)
     assert tool.sweep().code == 0

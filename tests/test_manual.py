@@ -52,7 +52,7 @@ def test_a_command_runs_in_the_demos_vpc(aws, net, tool, monkeypatch, page, line
     assert result.code == 0, result.text
 
 
-def test_the_readme_shows_what_plan_really_prints(net, tool):
+def test_the_readme_shows_what_plan_really_prints(net, tool, every_source):
     tangle(net)
     command, shown = blocks(PAGES[0], "console")[0].split("\n", 1)
 

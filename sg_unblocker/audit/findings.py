@@ -53,11 +53,16 @@ def _verdict(held: GroupPlan) -> Verdict:
         return Verdict.DEFAULT
     if any(refusal.why in (Why.PROTECTED, Why.OUT_OF_SCOPE) for refusal in held.refusals):
         return Verdict.PROTECTED
+    # Only its owner can see all that uses it.
+    if any(refusal.why is Why.FOREIGN_GROUP for refusal in held.refusals):
+        return Verdict.NOT_OURS
     if held.live_holders:
         return Verdict.LIVE
     # The verdicts above rest on what was found. Those below rest on finding nothing more.
     if any(refusal.unknown for refusal in held.refusals):
         return Verdict.UNKNOWN
+    if any(refusal.why is Why.SERVICE_GROUP for refusal in held.refusals):
+        return Verdict.NOT_OURS
     if held.holders or held.rules or held.associations:
         return Verdict.RULES_OR_LEFTOVERS
     return Verdict.LATENT_ONLY if held.latent else Verdict.UNUSED

@@ -197,8 +197,8 @@ def audit(
         list[str] | None,
         Option(
             metavar="WORD",
-            help="Only these: unused, rules-or-leftovers, live, latent-only, protected, default "
-            "or unknown. May be repeated.",
+            help="Only these: unused, rules-or-leftovers, live, latent-only, protected, "
+            "not-ours, default or unknown. May be repeated.",
         ),
     ] = None,
     tag: Annotated[

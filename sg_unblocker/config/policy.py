@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
+from sg_unblocker.config import LATENT_SOURCES
 from sg_unblocker.config.patterns import matches, may_mean
 from sg_unblocker.config.section import Section
 from sg_unblocker.config.values import (
@@ -110,8 +111,9 @@ class Policy(Section):
         default="block",
         description="`block` or `warn` when a launch template or the like names the group.",
     )
-    skip_sources: Several[Text] = Field(
-        default=(), description="Sources of latent references that are not searched, by name."
+    skip_sources: Several[Annotated[Text, AfterValidator(one_of(*LATENT_SOURCES))]] = Field(
+        default=(),
+        description="The [sources](holders.md#latent-references) that are not searched, by name.",
     )
     leftover_enis: Annotated[
         Literal["delete", "keep"], BeforeValidator(one_of("delete", "keep"))

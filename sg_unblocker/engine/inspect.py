@@ -12,10 +12,10 @@ from sg_unblocker.aws.reader import OnceReader, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.config.policy import Policy
 from sg_unblocker.holders.discover import find_holders
-from sg_unblocker.holders.latent import SOURCES, find_latent
+from sg_unblocker.holders.latent import SOURCES, clients_for, find_latent
 from sg_unblocker.holders.services.interfaces import has_termination_protection, instance_id
 from sg_unblocker.holders.table import KINDS
-from sg_unblocker.model.holder import FailedScan, Holder, Rollout
+from sg_unblocker.model.holder import FailedScan, Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Target
 from sg_unblocker.model.request import Mode, Request
@@ -33,9 +33,10 @@ READ_ACTIONS = (
     "ec2:DescribeStaleSecurityGroups",
 )
 
-# Every inspection asks these. Their IAM prefixes are also the names of their clients.
-SERVICES = tuple({action.partition(":")[0]: None for it in SOURCES for action in it.actions})
+# Nearly every inspection asks these.
+SERVICES = clients_for(SOURCES)
 
+SHARED_VPC = "shared-vpc"
 TERMINATION_PROTECTION = "termination-protection"
 
 
@@ -109,6 +110,7 @@ def inspect(
             *associations.result()[1],
             *edited.result()[1],
             *_shared_vpcs(target, groups, present),
+            *_incomplete(present),
             *unread,
         ),
         edited=edited.result()[0],
@@ -154,7 +156,8 @@ def _explained(holders: Iterable[Holder], swaps: Sequence[Swap]) -> Iterable[Hol
     # Lambda has one ENI for each combination of groups, and makes more as it needs them.
     left = {frozenset(function.groups) for function in functions}
     for holder in holders:
-        ours = holder.id in released or frozenset(holder.groups) in left
+        of_lambda = holder.state is HolderState.DRAINING and frozenset(holder.groups) in left
+        ours = holder.id in released or of_lambda
         yield replace(holder, live=False) if holder.unexplained and ours else holder
 
 
@@ -162,7 +165,9 @@ def _associations(reader: Reader) -> tuple[list[Association], list[FailedScan]]:
     try:
         return ec2.associations(reader), []
     except AwsError as error:
-        return [], [FailedScan("vpc-association", str(error), waivable=True)]
+        return [], [
+            FailedScan("vpc-association", str(error), waivable=True, denied=error.denied_action)
+        ]
 
 
 def _shared_vpcs(
@@ -173,7 +178,14 @@ def _shared_vpcs(
     ours = (group for group in inspected if group.owner == target.account)
     for vpc_id, inside in index(ours, lambda group: {group.vpc_id} - own).items():
         error = f"another account shares {vpc_id} with this one, and only it sees every rule there"
-        yield FailedScan("shared-vpc", error, tuple(group.id for group in inside), waivable=True)
+        yield FailedScan(SHARED_VPC, error, tuple(group.id for group in inside), waivable=True)
+
+
+def _incomplete(groups: Iterable[Group]) -> Iterable[FailedScan]:
+    """Without its name, we could not tell that a group is protected."""
+    for group in groups:
+        if not (group.name and group.owner):
+            yield FailedScan("security-group", "AWS left out its name or its owner", (group.id,))
 
 
 def _read_again(

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import jmespath
+
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Json, Reader
 
@@ -59,12 +61,14 @@ def whole(listing: Callable[[], Iterable[T]]) -> list[T]:
         raise
 
 
-def paged(reader: Reader, service: str, operation: str, key: str, token: str) -> Iterator[Any]:
+def paged(
+    reader: Reader, service: str, operation: str, path: str, token: str, **params: Any
+) -> Iterator[Any]:
     """Every item of a listing for which botocore has no paginator."""
-    params: Json = {}
+    following: Json = {}
     while True:
-        page = reader.get(service, operation, **params)
-        yield from page.get(key, ())
+        page = reader.get(service, operation, **params, **following)
+        yield from jmespath.search(path, page) or ()
         if not page.get(token):
             return
-        params = {token: page[token]}
+        following = {token: page[token]}

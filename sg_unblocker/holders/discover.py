@@ -1,15 +1,16 @@
 """From the ENIs that carry some groups to the resources behind them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.batching import in_parallel
-from sg_unblocker.aws.errors import AwsError, ServiceMissing
+from sg_unblocker.aws.errors import AwsError, OddAnswer, ServiceMissing, understood
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.holders import signatures, strays
 from sg_unblocker.holders.hints import on_endpoint
-from sg_unblocker.holders.kind import Scan
+from sg_unblocker.holders.kind import Odd, Scan
+from sg_unblocker.holders.named import find_named
 from sg_unblocker.holders.services.endpoints import MANAGED_ENDPOINT
 from sg_unblocker.holders.strays import unexplained
 from sg_unblocker.holders.table import SCANS
@@ -27,6 +28,7 @@ class Answer:
     scan: Scan
     enis: Sequence[Eni]
     holders: Sequence[Holder] = ()
+    odd: Sequence[Odd] = ()
     error: AwsError | None = None
 
 
@@ -34,17 +36,15 @@ def find_holders(
     reader: Reader, enis: Iterable[Eni], group_ids: frozenset[str]
 ) -> tuple[list[Holder], list[FailedScan]]:
     """Each ENI with a group ends up in a holder, or its groups in a failed scan."""
-    holders, rest = _by_signature(reader, [eni for eni in enis if eni.groups])
+    holders, failed, rest = _by_eni_alone(reader, [eni for eni in enis if eni.groups])
 
-    claimed = _ask(reader, rest, group_ids, lambda scan, eni: scan.claims(eni))
-    # Where two services claim an ENI, what one says does not rule out the other.
-    failed = [_failure(answer, answer.enis) for answer in claimed if answer.error]
-    in_doubt = {eni.id for answer in claimed if answer.error for eni in answer.enis}
+    claimed = _ask(reader, rest, group_ids, lambda scan, it: scan.claims(it) or scan.resembles(it))
     found = _holders(claimed)
+    failed += _claims_in_doubt(claimed, found)
     # A VPC endpoint that a service manages is only a front: look for the resource behind it.
     fronts = [holder for holder in found if holder.kind == MANAGED_ENDPOINT]
     holders += [holder for holder in found if holder.kind != MANAGED_ENDPOINT]
-    rest = unexplained([eni for eni in rest if eni.id not in in_doubt], holders)
+    rest = unexplained(rest, [*holders, *failed])
 
     suspected = _ask(reader, rest, group_ids, _suspicion(fronts))
     holders += _holders(suspected)
@@ -54,30 +54,59 @@ def find_holders(
     for answer in suspected:
         doubtful = [eni for eni in answer.enis if eni.id in open_ids]
         if doubtful and answer.error:
-            failed.append(_failure(answer, doubtful))
-            in_doubt.update(eni.id for eni in doubtful)
+            failed.append(strays.in_doubt(answer.scan.name, answer.error, doubtful))
+    failed += _odd_records([*claimed, *suspected], open_ids, group_ids)
 
     holders += [front for front in fronts if open_ids.intersection(front.enis)]
     claimants = {eni.id: answer.scan for answer in claimed for eni in answer.enis}
     holders += [
-        _stray(eni, claimants.get(eni.id))
-        for eni in unexplained(rest, holders)
-        if eni.id not in in_doubt
+        _stray(eni, claimants.get(eni.id)) for eni in unexplained(rest, [*holders, *failed])
     ]
     relevant = (holder for holder in holders if holder.enis or group_ids & set(holder.groups))
     by_key = index(relevant, lambda holder: [holder.key])
     return _located(reader, [_merged(same) for same in by_key.values()]), failed
 
 
-def _by_signature(reader: Reader, enis: Sequence[Eni]) -> tuple[list[Holder], list[Eni]]:
-    holders, rest = [], []
+def _by_eni_alone(
+    reader: Reader, enis: Sequence[Eni]
+) -> tuple[list[Holder], list[FailedScan], list[Eni]]:
+    """Also returns the ENIs that this does not settle."""
+    failed = []
     for eni in enis:
-        ours = eni.owner == reader.target.account
-        if holder := signatures.named(eni) if ours else strays.foreign(eni):
-            holders.append(holder)
-        else:
-            rest.append(eni)
-    return holders, rest
+        if not (eni.vpc_id and eni.subnet_id and eni.owner and eni.status):
+            missing = "its VPC, subnet, owner or status is missing"
+            error = OddAnswer(f"reading {eni.id}", "OddAnswer", missing)
+            failed.append(strays.in_doubt("network-interface", error, [eni]))
+    whole = unexplained(enis, failed)
+    foreign = [strays.foreign(eni) for eni in whole if eni.owner != reader.target.account]
+    own = unexplained(whole, foreign)
+    named, unread = find_named(reader, own)
+    return foreign + named, failed + unread, unexplained(own, [*named, *unread])
+
+
+def _claims_in_doubt(claimed: Iterable[Answer], holders: Sequence[Holder]) -> Iterator[FailedScan]:
+    """Where two services claim an ENI, what one says does not rule out the other."""
+    by_eni = index(holders, lambda holder: holder.enis)
+
+    def names_its_holder(eni: Eni) -> bool:
+        return any(holder.id in eni.description for holder in by_eni.get(eni.id, ()))
+
+    for answer in claimed:
+        scan = answer.scan
+        doubtful = [eni for eni in answer.enis if scan.claims(eni) or not names_its_holder(eni)]
+        if answer.error and doubtful:
+            yield strays.in_doubt(scan.name, answer.error, doubtful)
+
+
+def _odd_records(
+    answers: Iterable[Answer], open_ids: set[str], group_ids: frozenset[str]
+) -> Iterator[FailedScan]:
+    """Such a resource may be behind an ENI with its groups, or one that nothing else explains."""
+    for answer in answers:
+        for odd in answer.odd:
+            enis = [it for it in answer.enis if it.id in open_ids or odd.groups >= set(it.groups)]
+            if enis or odd.groups & group_ids:
+                yield strays.in_doubt(answer.scan.name, odd.error, enis, odd.groups)
 
 
 def _suspicion(fronts: Iterable[Holder]) -> Hint:
@@ -97,8 +126,12 @@ def _ask(
 ) -> list[Answer]:
     def ask(question: Answer) -> Answer:
         try:
-            found = question.scan.find(reader, question.enis, group_ids)
-            return replace(question, holders=list(found))
+            with understood(question.scan.name):
+                found = list(question.scan.find(reader, question.enis, group_ids))
+            holders = [it for it in found if isinstance(it, Holder)]
+            return replace(
+                question, holders=holders, odd=[it for it in found if isinstance(it, Odd)]
+            )
         except ServiceMissing:
             # Nothing was listed, so this is no proof that an ENI's owner is gone.
             return replace(question, enis=())
@@ -132,16 +165,10 @@ def _catching_up(enis: Sequence[Eni], answers: Iterable[Answer]) -> list[Holder]
 
 def _stray(eni: Eni, claimant: Scan | None) -> Holder:
     if claimant is None:
-        return strays.unknown(eni)
+        return signatures.by_type(eni) or strays.unknown(eni)
     if eni.detached and not claimant.cleans_up:
         return strays.leftover(eni, "it is detached, and no resource of its service uses it")
     return strays.unlisted(eni)
-
-
-def _failure(answer: Answer, enis: Sequence[Eni]) -> FailedScan:
-    groups = sorted({group for eni in enis for group in eni.groups})
-    ids = tuple(eni.id for eni in enis)
-    return FailedScan(answer.scan.name, str(answer.error), tuple(groups), enis=ids)
 
 
 def _located(reader: Reader, holders: Sequence[Holder]) -> list[Holder]:
@@ -160,4 +187,5 @@ def _merged(holders: Sequence[Holder]) -> Holder:
     """One holder for a resource that was found more than once."""
     groups = dict.fromkeys(group for holder in holders for group in holder.groups)
     enis = dict.fromkeys(eni for holder in holders for eni in holder.enis)
-    return replace(holders[0], groups=tuple(groups), enis=tuple(enis))
+    first = next((holder for holder in holders if holder.live), holders[0])
+    return replace(first, groups=tuple(groups), enis=tuple(enis))

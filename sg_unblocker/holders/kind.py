@@ -10,6 +10,17 @@ from sg_unblocker.model.holder import Holder
 from sg_unblocker.model.network import Eni
 
 
+@dataclass(frozen=True)
+class Odd:
+    """A resource whose record could not be understood."""
+
+    error: AwsError
+    groups: frozenset[str]  # Every group id that occurs in the record.
+
+
+Find = Callable[[Reader, Sequence[Eni], frozenset[str]], Iterable[Holder | Odd]]
+
+
 def never(_eni: Eni) -> bool:
     return False
 
@@ -23,10 +34,13 @@ class Scan:
     claims: Callable[[Eni], bool]
     # A weaker hint, followed only for ENIs that no claim has explained.
     suspects: Callable[[Eni], bool] = never
+    # Another service's ENIs, which this one's may look like. If this scan fails, those that
+    # the other service accounts for by name are not in doubt.
+    resembles: Callable[[Eni], bool] = never
     # Its resources sit behind VPC endpoints whose service name contains this.
     front: str = ""
     # The resources behind the claimed ENIs, and any others that name one of the groups.
-    find: Callable[[Reader, Sequence[Eni], frozenset[str]], Iterable[Holder]]
+    find: Find
     # The service removes its detached ENIs by itself, so they are never leftovers.
     cleans_up: bool = False
     read_actions: tuple[str, ...]

@@ -11,14 +11,14 @@ import jmespath
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.ec2 import tags_of
-from sg_unblocker.aws.errors import AwsError, iam_action
+from sg_unblocker.aws.errors import AwsError, OddAnswer, iam_action, understood
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone, whole
 from sg_unblocker.holders.hints import on_endpoint
-from sg_unblocker.holders.kind import Kind, Scan, never
+from sg_unblocker.holders.kind import Find, Kind, Odd, Scan, never
 from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
-from sg_unblocker.model.network import Eni
+from sg_unblocker.model.network import GROUP_ID, Eni
 
 # Statuses, in lower case. One that is neither ready nor any of these is taken to pass.
 LEAVING = ("deleting", "deleted", "delete-in-progress", "delete-complete", "final-snapshot")
@@ -70,6 +70,7 @@ class Resource:
     source: Listing | Lookup
     claims: Callable[[Eni], bool]
     suspects: Callable[[Eni], bool] = never
+    resembles: Callable[[Eni], bool] = never
     front: str = ""
     cleans_up: bool = False
     settles_in: float = 120
@@ -92,35 +93,52 @@ class Resource:
     enis: str = ""  # The ids or the descriptions of its ENIs.
     resend: Mapping[str, str] = field(default_factory=dict)  # What an edit would reset.
 
-    def find(self, reader: Reader, enis: Sequence[Eni], group_ids: frozenset[str]) -> list[Holder]:
+    def find(
+        self, reader: Reader, enis: Sequence[Eni], group_ids: frozenset[str]
+    ) -> list[Holder | Odd]:
         """Also returns what is busy, since an ENI that matches nothing may be catching up."""
         by_key = index(enis, self._keys_of)
-        found = []
-        for item in self.source.every(reader, enis):
-            holder = self._holder(item)
-            own = {
-                eni.id: eni.vpc_id
-                for key in self._eni_keys(item)
-                for eni in by_key.get(key, ())
-                if holder.vpc_id in ("", eni.vpc_id)
-            }
-            changing = self.anonymous_enis and holder.state is HolderState.BUSY
-            if own or changing or group_ids.intersection(holder.groups):
-                vpc_id = next(iter(own.values()), holder.vpc_id)
-                found.append((replace(holder, enis=tuple(own), vpc_id=vpc_id), item))
-        return list(filter(None, in_parallel(lambda pair: self._detailed(reader, *pair), found)))
+
+        def examine(item: Json) -> Holder | Odd | None:
+            try:
+                with understood(self.kind):
+                    holder = self._with_enis(item, by_key)
+                    changing = self.anonymous_enis and holder.state is HolderState.BUSY
+                    wanted = holder.enis or changing or group_ids.intersection(holder.groups)
+                    return self._detailed(reader, holder, item) if wanted else None
+            except OddAnswer as error:
+                return Odd(error, frozenset(GROUP_ID.findall(repr(item))))
+
+        return list(filter(None, in_parallel(examine, self.source.every(reader, enis))))
 
     def read(self, reader: Reader, known: Holder) -> Holder | None:
-        for item in unless_gone(lambda: self.source.one(reader, known.id)) or []:
-            holder = self._holder(item)
-            if holder.id == known.id:
+        with understood(str(known)):
+            listed = unless_gone(lambda: self.source.one(reader, known.id)) or []
+            for item in (item for item in listed if _at(self.id, item) == known.id):
+                holder = self._holder(item)
                 holder = replace(holder, enis=known.enis, vpc_id=holder.vpc_id or known.vpc_id)
                 # Its details may give it a kind that cannot be edited, but it is the same holder.
                 detailed = self._detailed(reader, holder, item)
                 return detailed and replace(detailed, kind=known.kind)
         return None
 
+    def _with_enis(self, item: Json, by_key: Mapping[str, list[Eni]]) -> Holder:
+        holder = self._holder(item)
+        keyed = (eni for key in self._eni_keys(item) for eni in by_key.get(key, ()))
+        own = {eni.id: eni for eni in keyed if holder.vpc_id in ("", eni.vpc_id)}
+        if not own:
+            return holder
+        holder = replace(holder, enis=tuple(own), vpc_id=next(iter(own.values())).vpc_id)
+        if holder.groups or holder.state is not HolderState.READY:
+            return holder
+        # An edit sends the whole list of groups, and this answer does not give it.
+        reason = "its service lists no groups for it, although its ENIs have some"
+        groups = dict.fromkeys(group for eni in own.values() for group in eni.groups)
+        return replace(holder, state=HolderState.LEAVING, groups=tuple(groups), reason=reason)
+
     def _holder(self, item: Json) -> Holder:
+        if not _at(self.id, item):
+            raise KeyError(self.id)
         before, groups = self._memberships(item)
         state, reason, way_out = self._state(str(_at(self.status, item) or "unknown").lower())
         if state is HolderState.READY and set(before) != set(groups):
@@ -226,12 +244,12 @@ def editable(
 def only_named(resource: Resource, reason: str, way_out: str) -> Scan:
     """For a resource that we find but never edit. `{id}` in the way out is filled in."""
 
-    def find(reader: Reader, enis: Sequence[Eni], group_ids: frozenset[str]) -> list[Holder]:
+    def find(reader: Reader, enis: Sequence[Eni], group_ids: frozenset[str]) -> list[Holder | Odd]:
         return [
-            holder
-            if holder.state is HolderState.LEAVING
-            else fixed(holder, reason, way_out.format(id=holder.id))
-            for holder in resource.find(reader, enis, group_ids)
+            found
+            if isinstance(found, Odd) or found.state is HolderState.LEAVING
+            else fixed(found, reason, way_out.format(id=found.id))
+            for found in resource.find(reader, enis, group_ids)
         ]
 
     return _scan(resource, find)
@@ -249,17 +267,18 @@ def tags_by_arn(service: str, operation: str, parameter: str, path: str = "TagLi
 def _with_tags(
     service: str, operation: str, parameter: str, path: str, reader: Reader, holder: Holder, _: Json
 ) -> Holder:
+    if not holder.aliases:
+        raise KeyError(f"the ARN of {holder.id}")
     answer = reader.get(service, operation, **{parameter: holder.aliases[0]})
     return replace(holder, tags=tags_of(_at(path, answer)))
 
 
-def _scan(
-    resource: Resource, find: Callable[[Reader, Sequence[Eni], frozenset[str]], Iterable[Holder]]
-) -> Scan:
+def _scan(resource: Resource, find: Find) -> Scan:
     return Scan(
         name=resource.kind,
         claims=resource.claims,
         suspects=resource.suspects,
+        resembles=resource.resembles,
         front=resource.front,
         find=find,
         cleans_up=resource.cleans_up,

@@ -1,6 +1,6 @@
 """The holders that we name but never edit, told by their ENIs alone.
 
-A wrong match only ever refuses a job, so none is confirmed with its service.
+A wrong match only refuses a job. `named.py` asks the service before it calls an ENI a leftover.
 """
 
 import re
@@ -63,7 +63,7 @@ SIGNATURES = (
         "eks-cluster",
         "its control plane takes its groups from the cluster's configuration",
         "change them there (aws eks update-cluster-config), or delete the cluster",
-        description=r"^Amazon EKS (\S+)",
+        description=r"^Amazon EKS (?:(\S+)$)?",
     ),
     Signature(
         "eks-pod",
@@ -84,6 +84,12 @@ SIGNATURES = (
         "new brokers always get the groups that the cluster was created with",
         "move to a new cluster with other groups",
         description=r"Amazon MSK network interface(?: for cluster (\S+?)\.?$)?",
+    ),
+    Signature(
+        "msk-connector",
+        FROZEN,
+        "replace the MSK Connect connector",
+        description=r"AWS Kafka Connect ENI(?: for (\S+) - [0-9a-f-]{36})?",
     ),
     Signature(
         "mq-broker",
@@ -160,6 +166,7 @@ SIGNATURES = (
         BY_SERVICE,
         "change the VPC connection (aws quicksight update-vpc-connection)",
         description=r"^QuickSight",
+        type="quicksight",
     ),
     Signature("comprehend-job", FROZEN, "let the job end, or stop it", requester=":Comprehend"),
     Signature(
@@ -170,6 +177,7 @@ SIGNATURES = (
         BY_SERVICE,
         "change the host (aws codeconnections update-host)",
         description=r"^AWS CodeStar Connections",
+        type="aws_codestar_connections_managed",
     ),
     Signature(
         "datasync-task", FROZEN, "delete the task and its location", description=r"^datasync "
@@ -180,7 +188,37 @@ SIGNATURES = (
         "replace the stream",
         description=r"^Amazon Kinesis Firehose - (\S+)",
     ),
+    Signature(
+        "iot-rule-destination",
+        FROZEN,
+        "move its rules to a new VPC destination, and delete this one",
+        type="iot_rules_managed",
+    ),
+    Signature(
+        "global-accelerator",
+        "Global Accelerator owns its group",
+        "remove this VPC's endpoints from their accelerators",
+        type="global_accelerator_managed",
+    ),
+    Signature("evs-environment", BY_SERVICE, "delete the EVS environment", type="evs"),
 )
+
+# These are edited through their service, which takes a description that names the resource.
+UNDESCRIBED = tuple(
+    Signature(
+        kind,
+        "its description does not say which one it belongs to",
+        f"find the {what} that has the group, and change its groups",
+        type=type_,
+    )
+    for kind, what, type_ in (
+        ("load-balancer-eni", "load balancer", "load_balancer"),
+        ("nlb-eni", "Network Load Balancer", "network_load_balancer"),
+        ("efs-eni", "mount target", "efs"),
+    )
+)
+
+BY_KIND = {signature.kind: signature for signature in SIGNATURES}
 
 
 def named(eni: Eni) -> Holder | None:
@@ -196,9 +234,15 @@ def named(eni: Eni) -> Holder | None:
     return None
 
 
+def by_type(eni: Eni) -> Holder | None:
+    """For an ENI that no service has claimed."""
+    return next((bearing(it, eni.id, eni) for it in UNDESCRIBED if it.type == eni.type), None)
+
+
 def bearing(signature: Signature, resource: str, eni: Eni) -> Holder:
     way_out = signature.way_out
     if eni.detached:
-        way_out += f"; if it is gone already, delete {eni.id}"
+        which = "this ENI" if resource == eni.id else "its detached ENIs"
+        way_out += f"; if it is gone already, delete {which}"
     holder = of_eni(signature.kind, eni, HolderState.FIXED, signature.reason, way_out)
     return holder if resource == eni.id else replace(holder, id=resource, name="")

@@ -1,15 +1,30 @@
 """Holders for the ENIs that no resource accounts for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.aws.errors import AwsError
+from sg_unblocker.model.holder import FailedScan, Holder, HolderState
 from sg_unblocker.model.network import Eni
 
 
-def unexplained(enis: Iterable[Eni], holders: Iterable[Holder]) -> list[Eni]:
+def unexplained(enis: Iterable[Eni], holders: Iterable[Holder | FailedScan]) -> list[Eni]:
     explained = {eni for holder in holders for eni in holder.enis}
     return [eni for eni in enis if eni.id not in explained]
+
+
+def in_doubt(
+    source: str, error: AwsError, enis: Sequence[Eni], groups: Iterable[str] = ()
+) -> FailedScan:
+    """For ENIs whose owner could not be read. It concerns their groups, and any others given."""
+    concerned = {*groups, *(group for eni in enis for group in eni.groups)}
+    return FailedScan(
+        source,
+        str(error),
+        tuple(sorted(concerned)),
+        enis=tuple(eni.id for eni in enis),
+        denied=error.denied_action,
+    )
 
 
 def of_eni(kind: str, eni: Eni, state: HolderState, reason: str = "", way_out: str = "") -> Holder:
@@ -19,7 +34,7 @@ def of_eni(kind: str, eni: Eni, state: HolderState, reason: str = "", way_out: s
         vpc_id=eni.vpc_id,
         groups=eni.groups,
         state=state,
-        live=state in (HolderState.READY, HolderState.BUSY, HolderState.FIXED),
+        live=eni.live and state in (HolderState.READY, HolderState.BUSY, HolderState.FIXED),
         name=eni.description,
         enis=(eni.id,),
         tags=eni.tags,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sg_unblocker.holders.kind import Kind, Scan
 from sg_unblocker.holders.services import (
+    agentcore,
     balancers,
     caches,
     dms,
@@ -50,4 +51,5 @@ SCANS: tuple[Scan, ...] = (
     redshift.WORKGROUP_ENDPOINT,
     dms.SERVERLESS,
     dms.INSTANCE_PROFILE,
+    agentcore.AGENTCORE,
 )

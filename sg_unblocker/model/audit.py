@@ -21,6 +21,7 @@ class Verdict(StrEnum):
     LATENT_ONLY = "latent-only"
     LIVE = "live"
     PROTECTED = "protected"
+    NOT_OURS = "not-ours"
     DEFAULT = "default"
     UNKNOWN = "unknown"
 
@@ -117,6 +118,10 @@ class Audit:
     def totals(self) -> dict[Verdict, int]:
         counted = Counter(finding.verdict for finding in self.findings)
         return {verdict: counted[verdict] for verdict in Verdict}
+
+    @cached_property
+    def skipped(self) -> list[str]:
+        return sorted({source for finding in self.findings for source in finding.plan.skipped})
 
     @cached_property
     def cycles(self) -> list[Cycle]:

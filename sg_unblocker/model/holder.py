@@ -129,6 +129,7 @@ class FailedScan:
     groups: tuple[str, ...] = ()  # The groups that it leaves in doubt; empty means all.
     waivable: bool = False  # By --allow-unchecked.
     enis: tuple[str, ...] = ()  # Those whose owner it would have named.
+    denied: str = ""  # The IAM action, if a denial is why.
 
     def concerns(self, group_id: str) -> bool:
         return not self.groups or group_id in self.groups

@@ -72,7 +72,9 @@ def condition(holder: Holder) -> str:
         return f"{holder.state}, and live until it is gone"
     if holder.state is HolderState.READY:
         return "live" if holder.live else "detached"
-    return "cannot be edited" if holder.state is HolderState.FIXED else holder.state.value
+    if holder.state is HolderState.FIXED:
+        return "cannot be edited" if holder.live else "detached, cannot be edited"
+    return holder.state.value
 
 
 def describe(step: steps.Step, names: Names) -> str:

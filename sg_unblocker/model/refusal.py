@@ -43,6 +43,7 @@ class Why(StrEnum):
     PEERED_RULE = auto()
     SCAN_FAILED = auto()
     WAIVABLE_SCAN_FAILED = auto()
+    SOURCE_FAILED = auto()
     # The replacement.
     NO_SUCH_REPLACEMENT = auto()
     REPLACEMENT_GOES_TOO = auto()
@@ -63,7 +64,7 @@ class Refusal:
     @property
     def unknown(self) -> bool:
         """Something could not be read, so a second try may clear it."""
-        return self.why in (Why.SCAN_FAILED, Why.WAIVABLE_SCAN_FAILED)
+        return self.why in (Why.SCAN_FAILED, Why.WAIVABLE_SCAN_FAILED, Why.SOURCE_FAILED)
 
     @property
     def not_approved(self) -> bool:

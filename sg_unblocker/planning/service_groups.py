@@ -11,6 +11,18 @@ MANAGED_NAMES = {
     "GuardDuty": re.compile(r"GuardDutyManagedSecurityGroup-"),
     "CloudFront": re.compile(r"CloudFront-VPCOrigins-Service-SG"),
     "Directory Service": re.compile(r"d-[0-9a-f]{10}_(controllers|workspacesMembers)"),
+    "Global Accelerator": re.compile(r"GlobalAccelerator$"),
+    "SageMaker": re.compile(r"security-group-for-(in|out)bound-nfs-d-"),
+    "CloudHSM": re.compile(r"cloudhsm-cluster-.+-sg$"),
+    "Firewall Manager": re.compile(r"FMManagedSecurityGroup"),
+}
+
+# These need their groups even while they have no ENI, so a group is theirs until this source of
+# latent references shows otherwise. Only Firewall Manager's administrator can see its policies.
+SHOWN_GONE_BY = {
+    "SageMaker": "sagemaker-domain",
+    "CloudHSM": "cloudhsm-cluster",
+    "Firewall Manager": "",
 }
 
 # A controller finds its group by one of these tags, and edits its rules or gives it to new nodes.

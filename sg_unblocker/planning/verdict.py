@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from sg_unblocker.config import LATENT_SOURCES
 from sg_unblocker.config.policy import Policy
 from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import PEERED_VPC, FailedScan, Holder, HolderState
@@ -11,7 +12,7 @@ from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode, Trigger
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning.intent import Intent, Terms, to_edit
-from sg_unblocker.planning.service_groups import controller_tag, managing_service
+from sg_unblocker.planning.service_groups import SHOWN_GONE_BY, controller_tag, managing_service
 
 THE_GROUP = "the group"
 
@@ -28,7 +29,10 @@ def protecting_rule(policy: Policy, holder: Holder | None, enis: Iterable[Eni]) 
 
 def scan_refusal(scan: FailedScan, *, waivable: bool) -> Refusal:
     why = Why.WAIVABLE_SCAN_FAILED if waivable else Why.SCAN_FAILED
-    return refusal(why, scan.source, error=scan.error, source=scan.source)
+    # Some kinds of holder share their name with a source, and their scans are never waivable.
+    if scan.waivable and scan.source in LATENT_SOURCES:
+        why = Why.SOURCE_FAILED
+    return refusal(why, scan.source, error=scan.error, source=scan.source, denied=scan.denied)
 
 
 class _Verdict:
@@ -84,7 +88,9 @@ class _Verdict:
         if rule := self.policy.protect.covers_group(group):
             yield refusal(Why.PROTECTED, THE_GROUP, rule=rule)
         if (service := managing_service(group)) and self._service_lives(service):
-            yield refusal(Why.SERVICE_GROUP, THE_GROUP, service=service)
+            # With the source, a later pass can see cheaply that nothing has changed.
+            source = self.latent[0].source if self.latent else SHOWN_GONE_BY.get(service, "")
+            yield refusal(Why.SERVICE_GROUP, THE_GROUP, service=service, source=source)
         if self.request.mode is Mode.KEEP and self.live and (tag := controller_tag(group)):
             yield refusal(Why.CONTROLLER_TAG, THE_GROUP, tag=tag)
 
@@ -113,6 +119,8 @@ class _Verdict:
             )
 
     def _service_lives(self, service: str) -> bool:
+        if service in SHOWN_GONE_BY and SHOWN_GONE_BY[service] not in self.snapshot.checked:
+            return True
         siblings = (it for it in self.referencing_groups if managing_service(it) == service)
         return bool(self.live or self.latent) or any(map(self._in_use, siblings))
 

@@ -10,9 +10,12 @@ from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError, translated
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.aws.session import Aws
+from sg_unblocker.config import LATENT_SOURCES
 from sg_unblocker.config.schema import Config, Targets
+from sg_unblocker.engine.inspect import SHARED_VPC, Inspection, inspect
 from sg_unblocker.engine.targets import find_targets
 from sg_unblocker.model.errors import StoreError, UnblockerError, UsageError
+from sg_unblocker.model.holder import FailedScan
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Target
 from sg_unblocker.preflight import permissions
@@ -120,7 +123,7 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
 def _account(
     aws: Aws, config: Config, targets: Sequence[Target], *, writes: bool
 ) -> tuple[list[Check], Mapping[str, Answer]]:
-    """Every region must answer. A role is the same in all, so its actions are tested in one."""
+    """Every region is inspected. A role is the same in all, so its actions are tested in one."""
     account = targets[0].account
     errors = dict(zip(targets, in_parallel(lambda it: _read_error(aws, it), targets), strict=True))
     if refused := next((e for e in errors.values() if e and e.action.startswith("sts:")), None):
@@ -135,16 +138,57 @@ def _account(
     answers = probe_reads(aws, target, permissions.read_actions(config))
     if writes:
         answers |= probe_writes(aws, target, permissions.write_actions(config))
-    if denied := _those(answers, Answer.DENIED):
+    failed = _failed_scans(aws, config, readable)
+    denials = [scan for _, scan in failed if scan.denied]
+    problems = list(_scan_problems([(it, scan) for it, scan in failed if not scan.denied]))
+    checks += problems
+    if denied := sorted({*_those(answers, Answer.DENIED), *(scan.denied for scan in denials)}):
         fix = f"{_grant(config, writes=writes)}; if it has that, look for an SCP or a boundary"
-        checks.append(Check("FAIL", str(target), f"denied: {', '.join(denied)}", fix))
-    else:
+        where = ", ".join(dict.fromkeys(str(it) for it, scan in failed if scan.denied))
+        text = f"denied: {', '.join(denied)}"
+        checks.append(Check("FAIL", where or str(target), text, fix + _or_skip(denials)))
+    elif all(problem.level != "FAIL" for problem in problems):
         mode = "enforced" if writes else "dry run"
         count = len(_those(answers, Answer.ALLOWED))
         where = ", ".join(it.region for it in readable)
         text = f"{mode} in {where}; {count} actions tested in {target.region}"
         checks.append(Check("ok", account, text))
     return checks, answers
+
+
+def _failed_scans(
+    aws: Aws, config: Config, targets: Sequence[Target]
+) -> list[tuple[Target, FailedScan]]:
+    """Inspects each region as a job would. An SCP or a setting can break a scan in just one."""
+
+    def scan(target: Target) -> Sequence[FailedScan]:
+        try:
+            everything = Inspection(group_ids=None, rule_ids=False)
+            return inspect(aws, config.policy, target, everything).failed
+        except AwsError as error:
+            return [FailedScan("ec2", str(error), denied=error.denied_action)]
+
+    found = zip(targets, in_parallel(scan, targets, workers=2), strict=True)
+    return [(target, failure) for target, failures in found for failure in failures]
+
+
+def _scan_problems(failed: Sequence[tuple[Target, FailedScan]]) -> Iterator[Check]:
+    for same in index(failed, lambda pair: [(pair[1].source, pair[1].error)]).values():
+        scan, where = same[0][1], ", ".join(dict.fromkeys(str(target) for target, _ in same))
+        text = f"{scan.source} could not be read: {scan.error}"
+        if scan.source == SHARED_VPC:
+            yield Check("warn", where, text, "delete its groups by hand, with --allow-unchecked")
+        else:
+            which = "the groups that it concerns" if scan.groups else "every group"
+            yield Check(
+                "FAIL", where, text, f"fix that, or {which} will be refused{_or_skip([scan])}"
+            )
+
+
+def _or_skip(failed: Sequence[FailedScan]) -> str:
+    sources = {scan.source: None for scan in failed if scan.waivable}
+    names = ", ".join(name for name in sources if name in LATENT_SOURCES)
+    return f"; to do without, add to policy.skip_sources: [{names}]" if names else ""
 
 
 def _read_error(aws: Aws, target: Target) -> AwsError | None:

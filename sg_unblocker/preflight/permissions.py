@@ -44,7 +44,7 @@ def iam_policy(config: Config, *, read_only: bool = False, role: Role = "both") 
 
 def read_actions(config: Config) -> set[str]:
     """All kinds of holder are read, also those that may not be edited: unknown is not clear."""
-    actions = {*READ_ACTIONS, *holders.read_actions()}
+    actions = {*READ_ACTIONS, *holders.read_actions(config.policy.skip_sources)}
     if config.triggers.stalled.polls_trail or config.triggers.tag.enabled:
         actions.update(feeds.TRAIL_ACTIONS)
     if "all" in config.targets.regions:

@@ -6,13 +6,12 @@ from enum import Enum
 from botocore import xform_name
 
 from sg_unblocker.aws.batching import in_parallel
-from sg_unblocker.aws.errors import IAM_NAMES, IAM_PREFIXES, AwsError, ServiceMissing
+from sg_unblocker.aws.errors import IAM_NAMES, AwsError, ServiceMissing, client_of
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.model import tags
 from sg_unblocker.model.network import Target
 
-CLIENTS = {prefix: service for service, prefix in IAM_PREFIXES.items()}
 OPERATIONS = {name: operation for operation, name in IAM_NAMES.items()}
 
 # The other reads are sent bare. One that needs a resource's name fails, and stays untested.
@@ -36,7 +35,7 @@ def probe_reads(aws: Aws, target: Target, actions: Iterable[str]) -> dict[str, A
         prefix, _, operation = action.partition(":")
         params = {**READ_PARAMS.get(action, {}), **({"DryRun": True} if prefix == "ec2" else {})}
         try:
-            reader.get(CLIENTS.get(prefix, prefix), OPERATIONS.get(operation, operation), **params)
+            reader.get(client_of(action), OPERATIONS.get(operation, operation), **params)
         except ServiceMissing:
             return action, Answer.UNTESTED
         except AwsError as error:

@@ -25,6 +25,7 @@ def audit_json(audit: Audit, config: Path | None) -> Json:
         "taken_at": timestamp(audit.taken_at),
         "complete": not audit.gaps,
         "unreadable": [_gap(gap) for gap in audit.gaps],
+        "skipped": audit.skipped,
         "targets": [_target(target) for target in audit.targets],
         "filters": {
             "vpcs": list(audit.filters.vpcs),

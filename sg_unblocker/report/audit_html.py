@@ -12,6 +12,7 @@ from sg_unblocker.model import phrases
 from sg_unblocker.model.audit import Audit
 from sg_unblocker.model.clock import timestamp
 from sg_unblocker.report import audit_picture, audit_words
+from sg_unblocker.report.not_searched import not_searched
 from sg_unblocker.report.refusals import worded
 from sg_unblocker.report.safe import printable
 
@@ -31,6 +32,7 @@ def audit_html(audit: Audit, config: Path | None) -> str:
         audit=audit,
         taken_at=timestamp(audit.taken_at),
         checked=sorted({source for f in audit.findings for source in f.plan.checked}),
+        not_searched=not_searched(audit.skipped),
         group_row=vars(templates.from_string(_asset("audit_group.html.j2")).module)["group_row"],
         style=Markup(style),
         script=Markup(script),

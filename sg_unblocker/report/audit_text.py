@@ -8,6 +8,7 @@ from sg_unblocker.model.audit import Audit, Finding, Verdict
 from sg_unblocker.model.phrases import count
 from sg_unblocker.report import audit_words as words
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, HEADING, NOTICE, Lines
+from sg_unblocker.report.not_searched import not_searched
 from sg_unblocker.report.refusals import worded
 from sg_unblocker.report.safe import printable
 
@@ -20,6 +21,7 @@ STYLES = {
     Verdict.LATENT_ONLY: NOTICE,
     Verdict.LIVE: NOTICE,
     Verdict.PROTECTED: FAINT,
+    Verdict.NOT_OURS: FAINT,
     Verdict.DEFAULT: FAINT,
     Verdict.UNKNOWN: BAD,
 }
@@ -32,6 +34,8 @@ def audit_text(audit: Audit, width: int) -> Lines:
     table.leftovers()
     table.cycles()
     table.totals()
+    for line in not_searched(audit.skipped):
+        table.lines.add((line, FAINT))
     table.gaps()
     return table.lines
 

@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from sg_unblocker.model.audit import Audit, Finding, Verdict
 from sg_unblocker.model.clock import DAY, HOUR, MINUTE, duration
 from sg_unblocker.model.phrases import count
+from sg_unblocker.model.refusal import Why
 from sg_unblocker.report.job_words import with_config
 from sg_unblocker.report.safe import printable
 
@@ -18,6 +19,7 @@ MEANINGS = {
     Verdict.LATENT_ONLY: "Named by something that a delete would break",
     Verdict.LIVE: "On a resource that may carry traffic",
     Verdict.PROTECTED: "The policy forbids deleting it",
+    Verdict.NOT_OURS: "Another account or an AWS service owns it",
     Verdict.DEFAULT: "A VPC's own group, which goes with the VPC",
     Verdict.UNKNOWN: "A scan failed, so it may be in use",
 }
@@ -47,6 +49,7 @@ def held_by(finding: Finding) -> str:
     return ", ".join(
         [f"{number} {kind}" for kind, number in sorted(kinds.items())]
         + [count(len(items), noun) for noun, items in others.items() if items]
+        + ["not known"] * any(refusal.why is Why.SCAN_FAILED for refusal in held.refusals)
     )
 
 

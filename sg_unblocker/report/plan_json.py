@@ -7,6 +7,7 @@ from sg_unblocker.model.holder import FailedScan, Holder, Latent
 from sg_unblocker.model.network import Rule, Target
 from sg_unblocker.model.plan import Difference, GroupPlan, Plan, TrafficChange, UndoPlan
 from sg_unblocker.model.refusal import Refusal
+from sg_unblocker.report import not_searched
 from sg_unblocker.report.refusals import worded
 
 Json = dict[str, Any]
@@ -27,6 +28,7 @@ def plan_json(plan: Plan) -> Json:
         "resources_cut": plan.resources_cut,
         "checked": list(plan.checked),
         "skipped": list(plan.skipped),
+        "not_searched": list(not_searched.SERVICES),
         "unchecked": [scan_json(scan) for scan in plan.failed],
     }
 

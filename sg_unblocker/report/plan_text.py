@@ -1,17 +1,19 @@
 """A plan for people: any refusals, who holds each group, the steps, the traffic, the verdict."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from sg_unblocker.model import phrases
 from sg_unblocker.model.clock import duration
 from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.plan import GroupPlan, Plan, UndoPlan
-from sg_unblocker.model.refusal import Refusal
+from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.steps import DeleteGroup, Step, Wait
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, NOTICE, Lines, Part
+from sg_unblocker.report.not_searched import not_searched
 from sg_unblocker.report.refusals import worded
 
 
@@ -27,7 +29,8 @@ def plan_text(plan: Plan) -> Lines:
         refusal_lines(lines, verdict.refusals)
     for verdict in plan.groups:
         lines.section(f"{verdict.group} in {verdict.group.vpc_id}, {plan.target}")
-        lines.tree(list(_holders(verdict, plan.names)) or [[("nothing holds it", FAINT)]])
+        found = [*_holders(verdict, plan.names), *_unread(plan, verdict.group.id)]
+        lines.tree(found or [[("nothing holds it", FAINT)]])
     _steps(lines, plan.steps, plan.names)
     _traffic(lines, plan)
     notes = dict.fromkeys(note for verdict in plan.groups for note in phrases.notes(verdict))
@@ -36,11 +39,10 @@ def plan_text(plan: Plan) -> Lines:
     for note in notes:
         lines.add(f"  {note}")
     lines.add()
-    checked = f"Checked for latent references: {', '.join(plan.checked) or 'nothing'}"
-    for line in textwrap.wrap(checked, 80, subsequent_indent="  ", break_on_hyphens=False):
+    searched = phrases.count(len(plan.checked), "source")
+    lines.add((f"Checked for latent references: {searched}", FAINT))
+    for line in not_searched(plan.skipped):
         lines.add((line, FAINT))
-    if plan.skipped:
-        lines.add((f"Skipped, as policy.skip_sources says: {', '.join(plan.skipped)}", NOTICE))
     if plan.failed:
         lines.add((f"Could not check: {', '.join(scan.source for scan in plan.failed)}", NOTICE))
     lines.add(*_last_line(plan, len(refused)))
@@ -59,9 +61,23 @@ def _last_line(plan: Plan, refused: int) -> Iterator[Part]:
 
 
 def refusal_lines(lines: Lines, refusals: Sequence[Refusal]) -> None:
-    for refusal in map(worded, refusals):
-        lines.add(f"  {refusal.holder}: {refusal.reason}")
-        lines.add(("    next: ", FAINT), refusal.next_step)
+    """Those that differ only in what they are about share their lines."""
+    alike = index(map(worded, _denials_as_one(refusals)), lambda it: [(it.reason, it.next_step)])
+    for (reason, next_step), same in alike.items():
+        lines.add(f"  {', '.join(dict.fromkeys(it.holder for it in same))}: {reason}")
+        lines.add(("    next: ", FAINT), next_step)
+
+
+def _denials_as_one(refusals: Sequence[Refusal]) -> Sequence[Refusal]:
+    """A role that predates some sources is denied all of them, and one change fixes that."""
+    denied = [it for it in refusals if it.why is Why.SOURCE_FAILED and it.data["denied"]]
+    if len(denied) < 2:
+        return refusals
+    actions = ", ".join(sorted({it.data["denied"] for it in denied}))
+    error = f"AWS denied {actions}; grant them (see `sg-unblocker iam-policy`)"
+    sources = ", ".join(it.subject for it in denied)
+    together = refusal(Why.SOURCE_FAILED, sources, error=error, source="them")
+    return [*(it for it in refusals if it not in denied), together]
 
 
 def undo_text(plan: UndoPlan, heading: Target | None) -> Lines:
@@ -89,8 +105,14 @@ def undo_text(plan: UndoPlan, heading: Target | None) -> Lines:
 
 
 def _holders(verdict: GroupPlan, names: phrases.Names) -> Iterator[list[Part]]:
-    for holder in verdict.holders:
-        yield [str(holder), "  ", _condition(holder, verdict.group.id)]
+    def likeness(holder: Holder) -> list[tuple[str, str, Part]]:
+        # ENIs that only their ids tell apart share a line.
+        name = holder.name if holder.enis == (holder.id,) else holder.key
+        return [(holder.kind, name, _condition(holder, verdict.group.id))]
+
+    for (_, _, condition), same in index(verdict.holders, likeness).items():
+        together = replace(same[0].reference, id=", ".join(holder.id for holder in same))
+        yield [str(together), "  ", condition]
     for rule in verdict.rules:
         direction = "to" if rule.egress else "from"
         yield [
@@ -101,6 +123,12 @@ def _holders(verdict: GroupPlan, names: phrases.Names) -> Iterator[list[Part]]:
         yield [f"association with {association.vpc_id}"]
     for latent in verdict.latent:
         yield [str(latent), ("  latent: does not block the delete, but breaks after it", NOTICE)]
+
+
+def _unread(plan: Plan, group_id: str) -> Iterator[list[Part]]:
+    scans = (scan for scan in plan.failed if not scan.waivable and scan.concerns(group_id))
+    if sources := ", ".join(dict.fromkeys(scan.source for scan in scans)):
+        yield [(f"not known: {sources} could not be read", BAD)]
 
 
 def _condition(holder: Holder, group_id: str) -> Part:

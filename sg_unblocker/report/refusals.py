@@ -95,6 +95,10 @@ WORDS = {
         "it could not be read: {error}",
         f"{RETRY}, or pass --allow-unchecked",
     ),
+    Why.SOURCE_FAILED: (
+        "it could not be read: {error}",
+        f"{RETRY}, pass --allow-unchecked, or add {{source}} to policy.skip_sources",
+    ),
     Why.NO_SUCH_REPLACEMENT: ("there is no such group", "name another"),
     Why.REPLACEMENT_GOES_TOO: ("it is to be deleted too", "name another"),
     Why.REPLACEMENT_ELSEWHERE: ("it cannot be used in {vpc}", "name another"),

@@ -10,6 +10,9 @@ from sg_unblocker.model.errors import UsageError
 from sg_unblocker.preflight.permissions import iam_policy
 
 PREFIXES = {
+    "bedrock-agentcore-control": "bedrock-agentcore",
+    "cloudhsmv2": "cloudhsm",
+    "emr": "elasticmapreduce",
     "efs": "elasticfilesystem",
     "elb": "elasticloadbalancing",
     "elbv2": "elasticloadbalancing",

@@ -1,6 +1,6 @@
 import pytest
 
-from sg_unblocker.sandbox import ACCOUNT
+from sg_unblocker.sandbox import ACCOUNT, services
 from tests.deploy.iam import not_granted
 
 SECOND, THIRD = "222222222222", "333333333333"
@@ -126,3 +126,40 @@ def test_a_bad_policy_file_is_bad_usage(tool, aws):
     result = tool("doctor")
     assert (result.code, aws.calls) == (2, [])
     assert "did you mean dry_run?" in result.err
+
+
+def test_a_scan_that_fails_in_one_region_is_named_with_the_way_to_skip_it(tool, aws):
+    tool.policy(targets={"regions": ["us-east-1", "eu-west-1"]})
+    aws.network(region="eu-west-1")
+    aws.network()
+    in_ireland = lambda call: (call.service, call.region) == ("glue", "eu-west-1")  # noqa: E731
+    aws.fail(in_ireland, "GlueEncryptionException", times=None)
+
+    result = tool("doctor")
+
+    (failure,) = lines(result, "FAIL")
+    assert result.code == 1
+    assert "eu-west-1: glue-connection" in failure and "GlueEncryptionException" in failure
+    assert "policy.skip_sources: [glue-connection]" in result.out
+
+    tool.policy(policy={"skip_sources": ["glue-connection"]})
+    assert tool("doctor").code == 0
+
+
+def test_a_role_that_lacks_some_sources_gets_one_finding(tool, aws, net, every_source):
+    services.refer(net, "pipe", "orders", net.group("web"))
+    aws.deny("sagemaker:ListModels")
+    aws.deny("DescribePipe")  # Only a real scan gets as far as this call.
+
+    result = tool("doctor")
+
+    (failure,) = lines(result, "FAIL")
+    assert failure.endswith("denied: pipes:DescribePipe, sagemaker:ListModels")
+    assert "policy.skip_sources: [pipe, sagemaker-model]" in result.out
+
+
+def test_a_skipped_source_is_neither_asked_nor_granted(tool, aws, net, every_source):
+    tool.policy(policy={"skip_sources": ["pipe"]})
+    aws.deny("pipes:*")
+    assert tool("doctor").code == 0
+    assert "pipes:" not in tool("iam-policy").out

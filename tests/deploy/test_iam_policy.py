@@ -164,7 +164,7 @@ def test_the_role_can_neither_doom_a_group_nor_lift_its_protection(tool, action,
     assert not allows(tool("iam-policy").json, action, GROUP, {"aws:TagKeys": keys})
 
 
-def test_plan_audit_and_a_dry_run_stay_within_read_only(tool, aws, tangle):
+def test_plan_audit_and_a_dry_run_stay_within_read_only(tool, aws, tangle, every_source):
     fail_to_delete(aws, tangle)
     assert tool("plan", tangle).code == 0
     assert tool("audit").code == 0

@@ -1,11 +1,13 @@
 """Writes the tables of docs/holders.md from the code: `python -m tests.holders.reference`."""
 
 import re
+import textwrap
 from pathlib import Path
 
 from sg_unblocker.holders.latent import SOURCES
-from sg_unblocker.holders.signatures import SIGNATURES
+from sg_unblocker.holders.signatures import SIGNATURES, UNDESCRIBED
 from sg_unblocker.holders.table import KINDS
+from sg_unblocker.report.not_searched import SERVICES
 
 PAGE = Path(__file__).parents[2] / "docs" / "holders.md"
 
@@ -28,12 +30,16 @@ def tables():
         ),
         "named": table(
             ["Kind", "Why it is not edited", "Way out"],
-            [[f"`{s.kind}`", sentence(s.reason), sentence(s.way_out)] for s in SIGNATURES],
+            [
+                [f"`{s.kind}`", sentence(s.reason), sentence(s.way_out)]
+                for s in (*SIGNATURES, *UNDESCRIBED)
+            ],
         ),
         "latent": table(
             ["Source", "What is read", "After the delete"],
             [[f"`{s.name}`", s.covers, sentence(s.breaks)] for s in SOURCES],
         ),
+        "not searched": textwrap.fill(", ".join(sorted(SERVICES.values())) + ".", 115) + "\n",
     }
 
 

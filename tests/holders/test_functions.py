@@ -6,6 +6,8 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model.holder import DRAIN_TIME, HolderState, Rollout
 from sg_unblocker.sandbox import services
+from sg_unblocker.sandbox.ec2 import interfaces
+from tests.support import actions
 
 KIND = KINDS["lambda"]
 
@@ -43,6 +45,20 @@ def test_an_eni_that_lambda_could_not_delete_is_left_over(aws, net, look, web):
     net.delete_function("gone", role_gone=True)
     aws.clock.advance(aws.delays.lambda_drain)
     assert states(look.holders(web)) == {("leftover-eni", HolderState.LEFTOVER)}
+
+
+@pytest.mark.parametrize("description", ["AWS Lambda VPC ENI-api", "AWS Lambda VPC ENI-my-api-1"])
+def test_an_eni_that_detaches_and_changes_its_type_is_deleted(aws, net, tool, web, description):
+    eni = net.eni(web, "lambda", description=description)
+
+    def detach():
+        interfaces.detach(net.store, net.store.find(eni))
+        net.store.update(net.store.find(eni), type="interface")
+
+    aws.world.later(600, detach)
+
+    assert tool.delete(web).code == 0
+    assert actions(aws) == ["CreateTags", "DeleteNetworkInterface", "DeleteSecurityGroup"]
 
 
 def test_a_function_accounts_for_a_detached_eni(net, look, web):

@@ -68,7 +68,8 @@ def test_a_plain_detached_eni_is_edited_and_never_deleted(net, look, web, elasti
         "ELB app/web/0123",
         "ES logs",
         "ElastiCache x",
-        "aws-K8S-i-0123456789abcdef0",
+        "aws-K8S-i-0123456789abcdef0 spare",
+        "AWS Lambda VPC ENI-api",
         "AWS Lambda VPC ENI: 8b7c1f0e-0000-4000-8000-000000000000",
     ],
 )
@@ -103,6 +104,28 @@ def test_a_cni_eni_is_left_over_only_once_its_node_is_gone(
 
     assert (holder.id, holder.state, holder.live) == (eni, state, False)
     assert (node or "i-") in holder.reason + holder.name
+
+
+@pytest.mark.parametrize("state", ["terminated", "running"])
+@pytest.mark.parametrize(
+    "marks",
+    [
+        lambda node: {"description": f"aws-K8S-{node}"},
+        lambda node: {"description": f"Cilium-CNI ({node})"},
+        lambda node: {"tags": {"calico:use": "secondary", "calico:instance": node}},
+    ],
+    ids=["untagged", "cilium", "calico"],
+)
+def test_every_cni_plug_in_leaves_enis_behind(net, look, web, other, marks, state):
+    net.eni(web, **marks(net.instance(other, state=state)))
+    expected = HolderState.LEFTOVER if state == "terminated" else HolderState.BUSY
+    assert look.holder(web).state is expected
+
+
+def test_a_cni_eni_whose_tag_names_another_node_is_no_leftover(net, look, web, other):
+    tags = {"node.k8s.amazonaws.com/instance_id": net.instance(other)}
+    net.eni(web, description="aws-K8S-i-0123456789abcdef0", tags=tags)
+    assert look.holder(web).state is HolderState.READY
 
 
 def test_a_read_takes_one_call_and_sees_an_eni_come_alive(aws, net, look, web, other):

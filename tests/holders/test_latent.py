@@ -2,11 +2,14 @@
 
 import pytest
 
-from sg_unblocker.aws.errors import ServiceMissing, iam_action
+from sg_unblocker.aws.errors import iam_action
+from sg_unblocker.config import LATENT_SOURCES
 from sg_unblocker.holders.actions import read_actions
 from sg_unblocker.holders.latent import SOURCES
 from sg_unblocker.model.holder import PEERED_VPC
 from sg_unblocker.sandbox import services
+
+pytestmark = pytest.mark.usefixtures("every_source")
 
 NAMES = [source.name for source in SOURCES]
 
@@ -19,12 +22,20 @@ def refer(aws, net, source, name, group):
     elif source == "eventbridge-target":
         services.event_target(net, name, group, bus=f"bus-{name}")
     elif source == PEERED_VPC:
-        far = aws.network()
+        far = aws.network("210987654321")
         net.peer(far)
         far.allow(far.group(name), group)
         return far.vpc_id
+    elif source == "msk-cluster":
+        for eni in services.enis_of(net, services.create(net, source, name, group)):
+            net.store.update(net.store.find(eni), groups=frozenset([net.default_group]))
+    elif source == "idle-rds-cluster":
+        services.create(net, "rds-cluster", name, group, settings={"DBClusterMembers": []})
+    elif source == "eks-node-group":
+        services.refer(net, "eks-cluster", "prod", [])
+        services.refer(net, source, f"prod/{name}", group)
     else:
-        services.refer(net, source, f"prod/{name}" if source == "ecs-service" else name, group)
+        services.refer(net, source, f"prod/{name}" if source.startswith("ecs-") else name, group)
     return name
 
 
@@ -34,22 +45,84 @@ def found(look, *groups):
     return latent
 
 
-def test_there_are_eleven_sources():
-    assert len(set(NAMES)) == 11
+def test_the_policy_file_knows_every_source_by_name():
+    assert tuple(NAMES) == LATENT_SOURCES
+    assert len(set(NAMES)) == len(NAMES) >= 25
 
 
 @pytest.mark.parametrize("source", NAMES)
-def test_is_found_past_the_first_page(aws, net, look, web, other, source):
+def test_only_it_names_the_group_and_on_a_later_page(aws, net, tool, other, source):
+    group = net.group("cloudhsm-cluster-a1-sg" if source == "cloudhsm-cluster" else "web")
     refer(aws, net, source, "aardvark", other)
-    name = refer(aws, net, source, "wanted", web)
+    name = refer(aws, net, source, "wanted", group)
     aws.page_size = 1
+    tool.policy(policy={"skip_sources": [it for it in NAMES if it != source]})
 
-    (latent,) = found(look, web)
+    (plan,) = tool.plan(group)["groups"]
 
-    assert (latent.source, latent.group_id) == (source, web)
-    assert name in latent.label
+    assert (plan["verdict"], plan["holders"], plan["rules"]) == ("refused", [], [])
+    assert [(latent["source"], name in latent["id"]) for latent in plan["latent"]] == [
+        (source, True)
+    ]
+
+
+def test_each_source_reports_only_its_own_resources(aws, net, look):
+    groups = {source: net.group(f"cloudhsm-{source}") for source in NAMES}
+    for source, group in groups.items():
+        refer(aws, net, source, "wanted", group)
+
+    latent = found(look, *groups.values())
+
+    assert [(each.source, each.group_id) for each in latent] == list(groups.items())
     used = {iam_action(call.service, call.action) for call in aws.calls if call.service != "sts"}
     assert used <= set(read_actions())
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "counts"),
+    [
+        ("spot-fleet", {"SpotFleetRequestState": "cancelled_running"}, False),
+        ("spot-request", {"Type": "one-time", "State": "active"}, False),
+        ("spot-request", {"Type": "one-time", "State": "open"}, True),
+        ("spot-request", {"State": "cancelled"}, False),
+        ("emr-serverless", {"state": "TERMINATED"}, False),
+        ("workspaces-directory", {"State": "DEREGISTERED"}, False),
+        ("appstream-image-builder", {}, True),
+        ("datasync-location", {"LocationUri": "s3://bucket/"}, False),
+        *(
+            ("datasync-location", {"LocationUri": f"{scheme}://fs-1/"}, True)
+            for scheme in ("fsxl", "fsxn-nfs", "fsxw", "fsxz")
+        ),
+    ],
+)
+def test_only_what_can_still_use_the_group_counts(net, look, web, kind, settings, counts):
+    services.refer(net, kind, "thing", web, **settings)
+    assert len(found(look, web)) == counts
+
+
+def test_a_cluster_without_instances_is_edited_once_rds_is_asked_anyway(net, tool, web):
+    services.create(net, "rds-cluster", "empty", web, settings={"DBClusterMembers": []})
+    services.create(net, "rds-instance", "orders", web)
+
+    (plan,) = tool.plan(web)["groups"]
+
+    assert ({holder["id"] for holder in plan["holders"]}, plan["latent"]) == (
+        {"empty", "orders"},
+        [],
+    )
+
+
+def test_a_resource_that_vanishes_after_the_listing_hides_no_other(aws, net, look, web):
+    for name in ("first", "second"):
+        services.refer(net, "pipe", name, web)
+    aws.fail(lambda call: call.get("Name") == "first", "NotFoundException", status=404)
+    assert [latent.label for latent in found(look, web)] == ["second"]
+
+
+@pytest.mark.parametrize("code", ["UninitializedAccountException", "SubscriptionRequiredException"])
+def test_a_service_that_the_account_does_not_use_has_nothing(aws, look, web, code):
+    aws.fail("drs:*", code, times=None)
+    assert found(look, web) == []
 
 
 def test_a_denied_source_can_be_waived_and_hides_no_other(aws, net, look, web):
@@ -68,19 +141,6 @@ def test_what_a_source_found_before_it_failed_is_kept(aws, net, look, web):
     aws.deny("DescribeAutoScalingGroups")
     latent, _, failed = look.latent(web)
     assert [each.source for each in (*latent, *failed)] == ["launch-template"] * 2
-
-
-def test_a_service_that_the_region_lacks_is_skipped(look, web, monkeypatch):
-    read = type(look.reader)._read
-
-    def without_batch(reader, service, *rest):
-        if service == "batch":
-            raise ServiceMissing("batch:Describe", "", "not offered in this region")
-        return read(reader, service, *rest)
-
-    monkeypatch.setattr(type(look.reader), "_read", without_batch)
-
-    assert look.latent(web) == ([], [name for name in NAMES if name != "batch-environment"], [])
 
 
 def test_only_template_versions_that_can_launch_count(net, look, web, other):

@@ -1,4 +1,4 @@
-"""Against plain moto, an emulator that lacks two of EC2's calls."""
+"""Against plain moto, an emulator that lacks some of the calls."""
 
 import botocore.session
 import pytest
@@ -6,6 +6,7 @@ from moto.server import ThreadedMotoServer
 from typer.testing import CliRunner
 
 from sg_unblocker.cli.app import app
+from tests.holders.reference import PAGE
 
 
 @pytest.fixture
@@ -17,7 +18,10 @@ def ec2(monkeypatch):
     server.stop()
 
 
-def test_the_scans_that_it_lacks_can_be_waived(ec2, caplog):
+def test_the_scans_that_it_lacks_can_be_waived(ec2, caplog, tmp_path, monkeypatch, every_source):
+    policy = PAGE.read_text().partition("Plain moto")[2].split("```")[1].removeprefix("yaml")
+    (tmp_path / "policy.yaml").write_text(policy)
+    monkeypatch.setenv("SG_UNBLOCKER_CONFIG", str(tmp_path / "policy.yaml"))
     vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
     subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="10.0.0.0/24")["Subnet"]["SubnetId"]
     web = ec2.create_security_group(GroupName="web", Description="web", VpcId=vpc)["GroupId"]

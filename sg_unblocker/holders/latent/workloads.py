@@ -1,21 +1,15 @@
-"""Configuration from which a service makes ENIs the next time that it runs something."""
+"""The sources that take more than a row of `compute.py` or `data.py`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import jmespath
 
-from sg_unblocker.aws.batching import chunks, in_parallel
-from sg_unblocker.aws.reader import Json
-from sg_unblocker.holders.calls import unless_gone
+from sg_unblocker.aws.batching import chunks
 from sg_unblocker.holders.latent.source import Naming, Search, Source
 from sg_unblocker.holders.services import functions
 
-SERVICES_PER_CALL = 10
 PROJECTS_PER_CALL = 100
-
-SERVICE_GROUPS = (
-    "[[@], deployments, taskSets][].networkConfiguration.awsvpcConfiguration.securityGroups[]"
-)
+PROJECT_GROUPS = "[vpcConfig.securityGroupIds, environment.dockerServer.securityGroupIds][]"
 
 
 def _idle_functions(search: Search) -> Iterator[Naming]:
@@ -26,49 +20,12 @@ def _idle_functions(search: Search) -> Iterator[Naming]:
             yield Naming(version["name"], version["vpc"]["SecurityGroupIds"], number)
 
 
-def _ecs_services(search: Search) -> Iterator[Naming]:
-    """Also those with tasks: a task's ENI does not always say which service it is for."""
-    reader = search.reader
-
-    def batches(cluster: str) -> list[tuple[str, Sequence[str]]]:
-        arns = (
-            unless_gone(
-                lambda: reader.every(
-                    "ecs", "ListServices", "serviceArns", cluster=cluster, maxResults=100
-                )
-            )
-            or []
-        )
-        return [(cluster, some) for some in chunks(arns, SERVICES_PER_CALL)]
-
-    def describe(cluster: str, arns: Sequence[str]) -> list[Naming]:
-        answer = (
-            unless_gone(
-                lambda: reader.get("ecs", "DescribeServices", cluster=cluster, services=list(arns))
-            )
-            or {}
-        )
-        return [
-            Naming(
-                f"{cluster.rpartition('/')[2]}/{service['serviceName']}",
-                jmespath.search(SERVICE_GROUPS, service),
-            )
-            for service in answer.get("services", ())
-            if service.get("status") == "ACTIVE"
-        ]
-
-    clusters = reader.every("ecs", "ListClusters", "clusterArns")
-    work = [batch for found in in_parallel(batches, clusters) for batch in found]
-    for references in in_parallel(lambda batch: describe(*batch), work):
-        yield from references
-
-
 def _codebuild_projects(search: Search) -> Iterator[Naming]:
     reader = search.reader
     for names in chunks(reader.every("codebuild", "ListProjects", "projects"), PROJECTS_PER_CALL):
         answer = reader.get("codebuild", "BatchGetProjects", names=list(names))
         for project in answer.get("projects", ()):
-            yield Naming(project["name"], project.get("vpcConfig", {}).get("securityGroupIds", ()))
+            yield Naming(project.get("name"), jmespath.search(PROJECT_GROUPS, project))
 
 
 def _glue_connections(search: Search) -> list[Naming]:
@@ -79,28 +36,6 @@ def _glue_connections(search: Search) -> list[Naming]:
     ]
 
 
-def _batch_environments(search: Search) -> list[Naming]:
-    managed = "managedInstancesProvider.instanceLaunchTemplate.networkConfiguration.securityGroups"
-    groups = f"[computeResources.securityGroupIds, computeResources.{managed}][]"
-    path = f"computeEnvironments[?status != 'DELETED'].[computeEnvironmentName, {groups}]"
-    return [Naming(*it) for it in search.reader.every("batch", "DescribeComputeEnvironments", path)]
-
-
-def _eks_clusters(search: Search) -> list[Naming]:
-    reader = search.reader
-
-    def reference(name: str) -> Naming:
-        answer = unless_gone(lambda: reader.get("eks", "DescribeCluster", name=name)) or {}
-        cluster: Json = answer.get("cluster", {})
-        config = (
-            {} if cluster.get("status") == "DELETING" else cluster.get("resourcesVpcConfig", {})
-        )
-        groups = [*config.get("securityGroupIds", ()), config.get("clusterSecurityGroupId", "")]
-        return Naming(name, groups)
-
-    return in_parallel(reference, reader.every("eks", "ListClusters", "clusters"))
-
-
 IDLE_FUNCTIONS = Source(
     name="idle-lambda",
     covers="Lambda functions and published versions that no ENI serves",
@@ -108,15 +43,6 @@ IDLE_FUNCTIONS = Source(
     breaks="it cannot start again",
     way_out="give the function other groups, or delete the version",
     actions=("lambda:ListFunctions",),
-)
-
-ECS_SERVICES = Source(
-    name="ecs-service",
-    covers="ECS services, with or without tasks",
-    references=_ecs_services,
-    breaks="its next task cannot start",
-    way_out="give it other groups (aws ecs update-service --network-configuration)",
-    actions=("ecs:DescribeServices", "ecs:ListClusters", "ecs:ListServices"),
 )
 
 CODEBUILD_PROJECTS = Source(
@@ -135,22 +61,4 @@ GLUE_CONNECTIONS = Source(
     breaks="the jobs and crawlers that use it fail",
     way_out="give it other groups (aws glue update-connection)",
     actions=("glue:GetConnections",),
-)
-
-BATCH_ENVIRONMENTS = Source(
-    name="batch-environment",
-    covers="Batch compute environments",
-    references=_batch_environments,
-    breaks="it turns invalid, and its jobs never start",
-    way_out="give it other groups (aws batch update-compute-environment)",
-    actions=("batch:DescribeComputeEnvironments",),
-)
-
-EKS_CLUSTERS = Source(
-    name="eks-cluster",
-    covers="The VPC configuration of EKS clusters",
-    references=_eks_clusters,
-    breaks="the cluster cannot be upgraded, nor its control plane replaced",
-    way_out="give it other groups (aws eks update-cluster-config), or delete the cluster",
-    actions=("eks:DescribeCluster", "eks:ListClusters"),
 )

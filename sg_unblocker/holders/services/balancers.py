@@ -13,7 +13,7 @@ BALANCERS = Listing("elbv2", "DescribeLoadBalancers", "LoadBalancers", "LoadBala
 
 
 def _with_description(item: Json) -> Json:
-    return {**item, "Eni": "ELB " + item["LoadBalancerArn"].partition(":loadbalancer/")[2]}
+    return {**item, "Eni": "ELB " + item.get("LoadBalancerArn", "").partition(":loadbalancer/")[2]}
 
 
 def _tags(reader: Reader, service: str, **params: list[str]) -> dict[str, str]:

@@ -32,13 +32,13 @@ def _joined(groups: list[Json], clusters: list[Json]) -> list[Json]:
     members = index(clusters, lambda cluster: [cluster.get("ReplicationGroupId", "")])
     joined = []
     for group in groups:
-        own = members.get(group["ReplicationGroupId"], [])
+        own = members.get(group.get("ReplicationGroupId"), [])
         entries = {
-            entry["SecurityGroupId"]: entry
+            entry.get("SecurityGroupId"): entry
             for member in own
             for entry in member.get("SecurityGroups", ())
         }
-        statuses = (group["Status"], *(member["CacheClusterStatus"] for member in own))
+        statuses = (group.get("Status"), *(member.get("CacheClusterStatus") for member in own))
         # One member that is being removed does not mean that the group is.
         busy = any(status != "available" for status in statuses[1:])
         status = "modifying" if busy and statuses[0] == "available" else statuses[0]
@@ -120,8 +120,7 @@ SERVERLESS = editable(
 
 
 def _of_memorydb(eni: Eni) -> bool:
-    """What its ENIs look like is not documented, and they may pass for ElastiCache's."""
-    return of_elasticache(eni) or (not ordinary(eni) and "memorydb" in eni.requester_id)
+    return not ordinary(eni) and "memorydb" in eni.requester_id
 
 
 def _maybe_of_memorydb(eni: Eni) -> bool:
@@ -134,6 +133,8 @@ MEMORYDB = editable(
         kind="memorydb",
         source=Listing("memorydb", "DescribeClusters", "Clusters", "ClusterName"),
         claims=_of_memorydb,
+        # What its ENIs look like is not documented.
+        resembles=of_elasticache,
         suspects=_maybe_of_memorydb,
         details=tags_by_arn("memorydb", "ListTags", "ResourceArn"),
         detail_actions=("memorydb:ListTags",),

@@ -34,7 +34,7 @@ def _groups(reader: Reader, target: Json) -> Json:
 
 def _target(reader: Reader, target_id: str) -> list[Json]:
     found = reader.every("efs", "DescribeMountTargets", "MountTargets", MountTargetId=target_id)
-    return [{**target, **_groups(reader, target)} for target in found]
+    return [{**it, **_groups(reader, it)} for it in found if it["MountTargetId"] == target_id]
 
 
 def _targets(reader: Reader, enis: Sequence[Eni]) -> list[Json]:

@@ -1,12 +1,11 @@
 """Lambda. One ENI serves every function and version with the same subnet and groups."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.call import Call
-from sg_unblocker.aws.errors import AwsError
+from sg_unblocker.aws.errors import AwsError, understood
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders import strays
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
@@ -18,8 +17,8 @@ from sg_unblocker.model.network import Eni
 
 LATEST = "$LATEST"
 
-# Before ENIs were shared they were of the ordinary type, and some of those are still around.
-OLD_STYLE = re.compile(r"AWS Lambda VPC ENI(: |-.+-)[0-9a-f-]{36}")
+# Its ENIs are of the ordinary type once they are detached, or if they predate shared ENIs.
+DESCRIPTIONS = ("AWS Lambda VPC ENI-", "AWS Lambda VPC ENI: ")
 # Lambda reports these as a bad parameter, although they pass.
 PASSING = ("throttled by EC2", "cannot be assumed by Lambda", "RequestLimitExceeded")
 
@@ -34,7 +33,7 @@ _conflict = busy_on("ResourceConflictException", "PreconditionFailedException")
 
 def claims(eni: Eni) -> bool:
     made_by_a_role = eni.requester_id and not eni.instance_id
-    return eni.type == "lambda" or bool(made_by_a_role and OLD_STYLE.fullmatch(eni.description))
+    return eni.type == "lambda" or bool(made_by_a_role and eni.description.startswith(DESCRIPTIONS))
 
 
 def versions(reader: Reader) -> list[Json]:
@@ -83,6 +82,7 @@ def _abandoned(eni: Eni) -> Holder:
     return replace(holder, live=True, settles_in=DRAIN_TIME)
 
 
+@understood("a function")
 def _function(reader: Reader, name: str, enis: tuple[str, ...]) -> Holder | None:
     answer = unless_gone(lambda: reader.get("lambda", "GetFunction", FunctionName=name))
     if answer is None:

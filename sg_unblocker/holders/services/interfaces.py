@@ -1,11 +1,13 @@
 """ENIs that are edited directly: those of instances and FSx, and detached ones."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.call import Call
+from sg_unblocker.aws.errors import understood
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders import signatures, strays
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
@@ -17,7 +19,11 @@ from sg_unblocker.model.network import Eni
 from sg_unblocker.model.tags import Tags
 
 NAME = "network-interface"
-CNI_NODE = "node.k8s.amazonaws.com/instance_id"
+# How the VPC CNI and Cilium describe the ENIs that they make for a node.
+CNI_DESCRIPTION = re.compile(r"aws-K8S-(i-[0-9a-f]{8,17})|Cilium-CNI \((i-[0-9a-f]{8,17})\)")
+VPC_CNI_NODE = "node.k8s.amazonaws.com/instance_id"
+CALICO_NODE = "calico:instance"
+SETTLED = ("available", "in-use", "associated")
 AUTO_SCALING_GROUP = "aws:autoscaling:groupName"
 # Past this, listing every instance takes fewer calls than filters of 200 ids do.
 MANY_INSTANCES = 1000
@@ -34,7 +40,7 @@ def _claims(eni: Eni) -> bool:
     if on_own_instance(eni):
         return True
     of_a_service = functions.claims(eni) or dms.claims(eni) or _of_fsx(eni)
-    return ordinary(eni) and eni.detached and not of_a_service
+    return ordinary(eni) and (eni.detached or eni.status not in SETTLED) and not of_a_service
 
 
 def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> Iterator[Holder]:
@@ -42,6 +48,9 @@ def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> It
     for eni in enis:
         if eni.instance_id:
             yield _attached(eni, instances.get(eni.instance_id))
+        elif not eni.detached:
+            reason = f"its status is {eni.status}"
+            yield replace(_plain(eni), state=HolderState.BUSY, reason=reason)
         elif node := _node(eni):
             yield _of_cni(eni, node, instances.get(node))
         else:
@@ -50,7 +59,8 @@ def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> It
 
 def _instances(reader: Reader, instance_ids: Iterable[str]) -> Mapping[str, Instance]:
     def instance(item: Json) -> Instance:
-        return Instance(item["InstanceId"], item["State"]["Name"], ec2.tags_of(item.get("Tags")))
+        state = item.get("State", {}).get("Name", "")
+        return Instance(item.get("InstanceId", ""), state, ec2.tags_of(item.get("Tags")))
 
     wanted = set(instance_ids)
     found = ec2.filtered(
@@ -104,20 +114,23 @@ def _terminating(holder: Holder) -> Holder:
 
 
 def _node(eni: Eni) -> str:
-    """The node that the VPC CNI made the ENI for. Its tag and its description must agree."""
-    node = eni.tags.get(CNI_NODE, "")
-    return node if node.startswith("i-") and eni.description == f"aws-K8S-{node}" else ""
+    """The node that a CNI plug-in made the ENI for. The VPC CNI's tag may be missing."""
+    if described := CNI_DESCRIPTION.fullmatch(eni.description):
+        node = described[1] or described[2]
+        return node if eni.tags.get(VPC_CNI_NODE, node) == node else ""
+    node = eni.tags.get(CALICO_NODE, "")
+    return node if node.startswith("i-") and "calico:use" in eni.tags else ""
 
 
 def _of_cni(eni: Eni, node_id: str, node: Instance | None) -> Holder:
     # EC2 stops listing an instance about an hour after it is terminated.
     if node is None or node.state == "terminated":
-        return strays.leftover(eni, f"the VPC CNI made it for node {node_id}, which is gone")
+        return strays.leftover(eni, f"a CNI plug-in made it for node {node_id}, which is gone")
     holder = _owned(eni, node_id, node.tags)
     if node.state == "shutting-down":
         return _terminating(holder)
     if node.state in ("pending", "running"):
-        reason = f"the VPC CNI on node {node_id} is about to attach or remove it"
+        reason = f"the CNI plug-in on node {node_id} is about to attach or remove it"
         return replace(holder, state=HolderState.BUSY, reason=reason, caution="")
     return holder
 
@@ -130,7 +143,7 @@ def _read(reader: Reader, known: Holder) -> Holder | None:
     if eni is None:
         return None
     tags = {**eni.tags, **known.tags}
-    for instance in instances.result().values():
+    if instance := instances.result().get(instance_id(known)):
         tags |= instance.tags
     live = eni.live and known.state is not HolderState.LEAVING
     return replace(known, groups=eni.groups, live=live, tags=tags)
@@ -142,6 +155,7 @@ def instance_id(holder: Holder) -> str:
     return owner if owner.startswith("i-") else ""
 
 
+@understood("an instance's termination protection")
 def has_termination_protection(reader: Reader, instance: str) -> bool:
     """No listing has this, so it takes a call for each instance."""
     ask = {"InstanceId": instance, "Attribute": "disableApiTermination"}

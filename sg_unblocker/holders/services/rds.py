@@ -55,7 +55,7 @@ def _joined(reader: Reader, clusters: list[Json]) -> list[Json]:
     members = index(INSTANCES.every(reader, ()), lambda item: [item.get("DBClusterIdentifier", "")])
     joined = []
     for cluster in clusters:
-        own = members.get(cluster["DBClusterIdentifier"], [])
+        own = members.get(cluster.get("DBClusterIdentifier"), [])
         lagging = cluster.get("Status") in READY and jmespath.search(CHANGING, own)
         joined.append({**cluster, "Members": own} | ({"Status": "modifying"} if lagging else {}))
     return joined

@@ -47,5 +47,6 @@ SHAPES = {
         attached_to=_AWS,
         has_groups=False,
     ),
-    "unknown": Shape("", "agentic_ai", True, _OWN, _AWS),
+    "agentcore": Shape("", "agentic_ai", True, _OWN, _AWS),
+    "unknown": Shape("", "not_invented_yet", True, _OWN, _AWS),
 }

@@ -43,7 +43,10 @@ class DbInstance(Resource, kind="rds-instance"):
 
 
 class DbCluster(Resource, kind="rds-cluster"):
-    """With two members. DocumentDB and Neptune do not promise tags in a listing."""
+    """With two members, unless its `DBClusterMembers` setting is empty.
+
+    DocumentDB and Neptune do not promise tags in a listing.
+    """
 
     missing, missing_status = "DBClusterNotFoundFault", 404
     arn_form = ("rds", "cluster:{name}")
@@ -52,12 +55,16 @@ class DbCluster(Resource, kind="rds-cluster"):
     wrong_state = "InvalidDBClusterStateFault"
 
     def build(self, net: Network) -> None:
+        if self.settings.get("DBClusterMembers") == []:
+            return
         super().build(net)
         for number in (1, 2):
             new(net, DbInstance, f"{self.name}-{number}", parent=self.id, settings=self.settings)
 
     def render(self, region: Region) -> Json:
+        members = (each.id for each in region[DbInstance] if each.parent == self.id)
         return self.settings | {
+            "DBClusterMembers": [{"DBInstanceIdentifier": member} for member in members],
             "DBClusterIdentifier": self.id,
             "DBClusterArn": self.arn,
             "Status": self.status,

@@ -13,15 +13,18 @@ from sg_unblocker.sandbox.services.handlers import CAMEL_CASE, NEXT_TOKEN
 from sg_unblocker.sandbox.store import Member, Record
 from sg_unblocker.sandbox.world import Region, handles
 
-REFERRERS = (
+# `configurations` adds its own.
+REFERRERS = [
     "batch-environment",
     "codebuild-project",
+    "ecs-capacity-provider",
     "ecs-service",
     "eks-cluster",
+    "eks-node-group",
     "glue-connection",
     "launch-configuration",
     "schedule",
-)
+]
 _AUTO_SCALING = Paging(limit="MaxRecords", least=1, most=100, default=50)
 _MAX_SERVICES, _MAX_PROJECTS = 10, 100
 
@@ -43,7 +46,7 @@ class Referrer(Member):
 
 @builder
 def refer(net: Network, /, kind: str, name: str, groups: Groups, **settings: Any) -> str:
-    """One of `REFERRERS`. An ECS service's name is `cluster/service`."""
+    """One of `REFERRERS`. What is part of an ECS or EKS cluster is named `cluster/name`."""
     if kind not in REFERRERS:
         raise LookupError(f"{kind} is not one of {REFERRERS}")
     id, ids = f"{kind}/{name}", group_set(groups)
@@ -157,6 +160,41 @@ def describe_eks_cluster(region: Region, call: Call) -> Json:
     return {"cluster": described | cluster.settings}
 
 
+def _in_cluster(region: Region, kind: str, cluster: str) -> list[Referrer]:
+    prefix = cluster.rpartition("/")[2] + "/"
+    return [each for each in region[Referrer].linked(kind) if each.name.startswith(prefix)]
+
+
+@handles("eks", "ListNodegroups")
+def list_node_groups(region: Region, call: Call) -> Json:
+    found = _in_cluster(region, "eks-node-group", call["clusterName"])
+    return CAMEL_CASE.page(region, call, "nodegroups", found, lambda e: e.name.partition("/")[2])
+
+
+@handles("eks", "DescribeNodegroup")
+def describe_node_group(region: Region, call: Call) -> Json:
+    found = _one(region, "eks-node-group", f"{call['clusterName']}/{call['nodegroupName']}")
+    access = {"remoteAccess": {"sourceSecurityGroups": sorted(found.groups)}}
+    return {"nodegroup": call.params | access | found.settings}
+
+
+@handles("ecs", "DescribeCapacityProviders")
+def describe_capacity_providers(region: Region, call: Call) -> Json:
+    """Those of Managed Instances show only when their cluster is named."""
+
+    def render(provider: Referrer) -> Json:
+        template = {"networkConfiguration": {"securityGroups": sorted(provider.groups)}}
+        return {
+            "name": provider.name.partition("/")[2],
+            "status": "ACTIVE",
+            "managedInstancesProvider": {"instanceLaunchTemplate": template},
+            **provider.settings,
+        }
+
+    found = _in_cluster(region, "ecs-capacity-provider", call.get("cluster", ""))
+    return CAMEL_CASE.page(region, call, "capacityProviders", found, render)
+
+
 @handles("glue", "GetConnections")
 def get_connections(region: Region, call: Call) -> Json:
     def render(connection: Referrer) -> Json:
@@ -191,21 +229,20 @@ def get_schedule(region: Region, call: Call) -> Json:
 
 @handles("ecs", "ListClusters")
 def list_ecs_clusters(region: Region, call: Call) -> Json:
-    names = {service.name.partition("/")[0] for service in region[Referrer].linked("ecs-service")}
+    parts = (*map(region[Referrer].linked, ("ecs-service", "ecs-capacity-provider")),)
+    names = {each.name.partition("/")[0] for of_kind in parts for each in of_kind}
     clusters = [Record(id=region.arn("ecs", f"cluster/{name}")) for name in names]
     return CAMEL_CASE.page(region, call, "clusterArns", clusters, lambda cluster: cluster.id)
 
 
 @handles("ecs", "ListServices")
 def list_services(region: Region, call: Call) -> Json:
-    prefix = call["cluster"].rpartition("/")[2] + "/"
     return replace(CAMEL_CASE, default=10).page(
         region,
         call,
         "serviceArns",
-        region[Referrer].linked("ecs-service"),
+        _in_cluster(region, "ecs-service", call["cluster"]),
         lambda service: region.arn("ecs", f"service/{service.name}"),
-        lambda service: service.name.startswith(prefix),
     )
 
 

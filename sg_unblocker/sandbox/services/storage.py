@@ -122,6 +122,15 @@ def describe_kafka_cluster(region: Region, call: Call) -> Json:
     return {"ClusterInfo": {"Provisioned": {"BrokerNodeGroupInfo": brokers}}}
 
 
+@handles("kafka", "ListClustersV2")
+def list_kafka_clusters(region: Region, call: Call) -> Json:
+    def render(cluster: Resource) -> Json:
+        brokers = {"BrokerNodeGroupInfo": {"SecurityGroups": sorted(cluster.groups)}}
+        return {"ClusterArn": cluster.arn, "State": "ACTIVE", "Provisioned": brokers}
+
+    return NEXT_TOKEN.page(region, call, "ClusterInfoList", region[KafkaCluster], render)
+
+
 class KafkaConnection(Resource, kind="msk-vpc-connection"):
     """A private connection to a cluster in another account."""
 
@@ -152,6 +161,12 @@ class Broker(Resource, kind="mq-broker"):
 @handles("mq", "DescribeBroker")
 def describe_broker(region: Region, call: Call) -> Json:
     return {"SecurityGroups": sorted(region[Broker][call["BrokerId"]].groups)}
+
+
+@handles("mq", "ListBrokers")
+def list_brokers(region: Region, call: Call) -> Json:
+    brokers = region[Broker]
+    return NEXT_TOKEN.page(region, call, "BrokerSummaries", brokers, lambda it: {"BrokerId": it.id})
 
 
 modifies(MountTarget, "efs", "ModifyMountTargetSecurityGroups", "MountTargetId", "SecurityGroups")

@@ -21,6 +21,8 @@ _SERVICES = {
     "airflow": "mwaa",
     "aoss": "opensearchserverless",
     "apigateway": "apigatewayv2",
+    "bedrock-agentcore": "bedrock-agentcore-control",
+    "cloudhsm": "cloudhsmv2",
     "elasticfilesystem": "efs",
     "elasticloadbalancing": "elbv2",
     "elasticmapreduce": "emr",

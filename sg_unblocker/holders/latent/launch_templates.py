@@ -1,18 +1,15 @@
-"""What launches instances, and rules in other VPCs."""
+"""The versions of launch templates from which instances can still be launched."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import jmespath
 
-from sg_unblocker.aws.batching import chunks, in_parallel
-from sg_unblocker.aws.errors import AwsError
+from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import unless_gone
 from sg_unblocker.holders.latent.source import Naming, Search, Source
-from sg_unblocker.model.holder import PEERED_VPC, Reference
-
-GROUPS_PER_CALL = 200
+from sg_unblocker.model.holder import Reference
 
 # Leaves out the user data, which is large and may hold secrets.
 VERSIONS = (
@@ -71,37 +68,6 @@ def _launch_templates(search: Search) -> Iterator[Naming]:
         yield from references
 
 
-def _launch_configurations(search: Search) -> list[Naming]:
-    path = "LaunchConfigurations[?SecurityGroups].[LaunchConfigurationName, SecurityGroups]"
-    return [
-        Naming(*it)
-        for it in search.reader.every("autoscaling", "DescribeLaunchConfigurations", path)
-    ]
-
-
-def _references_to(reader: Reader, group_ids: Sequence[str]) -> list[Json]:
-    try:
-        answer = reader.get("ec2", "DescribeSecurityGroupReferences", GroupId=list(group_ids))
-    except AwsError as error:
-        if not error.not_found:
-            raise
-        # One group that has been deleted meanwhile fails the whole call.
-        halves = chunks(group_ids, (len(group_ids) + 1) // 2) if len(group_ids) > 1 else ()
-        return [item for half in halves for item in _references_to(reader, half)]
-    return list(answer.get("SecurityGroupReferenceSet", ()))
-
-
-def _peered_vpcs(search: Search) -> Iterator[Naming]:
-    reader = search.reader
-    # Only a group's owner may ask.
-    own = (group.id for group in search.groups if group.owner == reader.target.account)
-    for items in in_parallel(lambda ids: _references_to(reader, ids), chunks(own, GROUPS_PER_CALL)):
-        for item in items:
-            link = item.get("VpcPeeringConnectionId") or item.get("TransitGatewayId")
-            vpc_id = item.get("ReferencingVpcId", "a VPC")
-            yield Naming(vpc_id, [item["GroupId"]], name=f"through {link}")
-
-
 LAUNCH_TEMPLATES = Source(
     name="launch-template",
     covers="The latest and default versions, and any that an Auto Scaling group pins",
@@ -109,22 +75,4 @@ LAUNCH_TEMPLATES = Source(
     breaks="launching an instance from it fails",
     way_out="publish a version without the group, make it the default, and move what pins this one",
     actions=("ec2:DescribeLaunchTemplateVersions", "autoscaling:DescribeAutoScalingGroups"),
-)
-
-LAUNCH_CONFIGURATIONS = Source(
-    name="launch-configuration",
-    covers="Auto Scaling launch configurations",
-    references=_launch_configurations,
-    breaks="scaling out and replacing instances fail",
-    way_out="move its Auto Scaling groups to a launch template, and delete it",
-    actions=("autoscaling:DescribeLaunchConfigurations",),
-)
-
-PEERED_VPCS = Source(
-    name=PEERED_VPC,
-    covers="Rules in a VPC across a peering connection or a transit gateway",
-    references=_peered_vpcs,
-    breaks="a rule in that VPC goes stale, and the traffic that it allowed stops",
-    way_out="have that VPC's owner remove or repoint the rule",
-    actions=("ec2:DescribeSecurityGroupReferences",),
 )
