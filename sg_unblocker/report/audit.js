@@ -1,138 +1,301 @@
-// Searches, sorts and pages the table. Only one page of rows is in the document at a time,
-// and a row's detail is parsed only once it is shown, which keeps it quick at any size.
+// Searches, filters, sorts and pages the table. The address holds the whole view: each control
+// changes the address, and `render` draws what that says, so links, Back and reload all work.
+// Only one page of rows is in the document at a time, and a row's detail is parsed only once it
+// is shown, which keeps it quick at any size.
 "use strict";
 
 const PAGE_SIZE = 100;
-const HELD_BY = 3;
-const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'" };
+const MOST_REASONS = 3;
+const PLACES = ["account", "region", "vpc"];
 
 const byId = (id) => document.getElementById(id);
+const all = (selector) => [...document.querySelectorAll(selector)];
+const number = (value) => value.toLocaleString("en");
+const fold = (text) => text.normalize("NFKC").toLowerCase();
+const words = (text) => text.split(/\s+/).filter(Boolean);
+
 const table = byId("groups");
 const search = byId("search");
+const bar = document.querySelector(".controls");
 const headers = [...table.tHead.rows[0].cells];
-const totals = [...document.querySelectorAll(".totals button")];
+const totals = all(".totals button");
+const listed = all("tr[data-groups]");
 const collator = new Intl.Collator("en", { numeric: true });
-const rows = [...table.tBodies].map((body) => ({ body, detail: body.querySelector("noscript") }));
+const facts = JSON.parse(byId("facts").textContent);
+const rows = [...table.tBodies].map((body, position) => ({
+  body,
+  ...body.dataset,
+  id: body.id,
+  verdict: body.className,
+  marks: words(body.dataset.marks),
+  detail: body.querySelector("noscript"),
+  facts: facts.rows[position],
+}));
 
-let matches = rows;
-let page = 0;
+// The view
 
-const pressed = (button) => button.getAttribute("aria-pressed") === "true";
-const isOpen = (body) => !body.rows[1].hidden;
-const onPage = () => matches.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
-const number = (value) => value.toLocaleString("en");
+// `open` lists the opened rows, or with `expanded` the closed ones.
+const START = {
+  q: "", verdict: "", harmless: "", account: "", region: "", vpc: "",
+  sort: "", page: "1", open: "", expanded: "",
+};
+let view, matches, found, printing = false, typing = false;
 
-function setOpen(body, open) {
-  body.rows[1].hidden = !open;
-  body.querySelector("button").setAttribute("aria-expanded", open);
+const pageOf = (id) => String(Math.floor(rows.findIndex((row) => row.id === id) / PAGE_SIZE) + 1);
+const alone = (id) => ({ ...START, open: id, page: pageOf(id) });
+const isOpen = (row) => words(view.open).includes(row.id) !== Boolean(view.expanded);
+
+function toggled(list, word) {
+  const others = words(list).filter((other) => other !== word);
+  return (others.length < words(list).length ? others : [...others, word]).join(" ");
 }
 
-function searchable({ body, detail }) {
-  const text = detail.textContent.replace(/<[^>]*>/g, " ").replace(/&#?\w+;/g, (e) => ENTITIES[e]);
-  return `${body.rows[0].textContent} ${text}`.toLowerCase();
+function fromAddress() {
+  const hash = location.hash.slice(1);
+  if (hash.startsWith("sg-")) return alone(hash);
+  const given = new URLSearchParams(hash);
+  return Object.fromEntries(Object.keys(START).map((key) => [key, given.get(key) ?? START[key]]));
 }
 
-function unfold(shown) {
-  for (const { body, detail } of shown) {
-    // This is the template's own markup, in which everyone else's text is escaped.
-    if (isOpen(body) && detail.parentNode) detail.outerHTML = detail.textContent;
+function address() {
+  const differences = (from) => Object.entries(view).filter(([key, value]) => value !== from[key]);
+  if (view.open && !differences(alone(view.open)).length) return `#${view.open}`;
+  return `#${new URLSearchParams(differences(START))}`;
+}
+
+// All the keys of one search make one entry in the history.
+function go(changes, isTyping = false) {
+  view = { ...view, ...changes };
+  render();
+  history[isTyping && typing ? "replaceState" : "pushState"](null, "", address());
+  typing = isTyping;
+}
+
+function narrow(changes, isTyping) {
+  go({ ...changes, page: "1" }, isTyping);
+  showTopOfTable();
+}
+
+// Searching and sorting
+
+let folded;
+
+// For each word, which of the report's texts have it.
+function textsWith(term) {
+  folded ??= facts.texts.map(fold);
+  return folded.map((text) => text.includes(term));
+}
+
+// The position of the first fact of a row that has the word, or -1. A label comes before each.
+const factWith = (row, has) => row.facts.findIndex((text, at) => at % 2 === 1 && has[text]);
+
+function reasons(row) {
+  const positions = new Set(found.map((has) => factWith(row, has)));
+  const pairs = [...positions].map((at) => [at - 1, at].map((it) => facts.texts[row.facts[it]]));
+  return pairs.filter(([label]) => label).slice(0, MOST_REASONS).map((pair) => pair.join(" "));
+}
+
+function sorted(some) {
+  const [name, descending] = words(view.sort);
+  const column = headers.findIndex((header) => header.dataset.sort === name);
+  for (const header of headers) header.removeAttribute("aria-sort");
+  if (column < 0) return some;
+  headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
+  const key = ({ body }) => {
+    const cell = body.rows[0].cells[column];
+    return cell.dataset.key ?? (cell.querySelector("button") ?? cell).textContent;
+  };
+  const keys = new Map(some.map((row) => [row, key(row)]));
+  return some.toSorted((a, b) => collator.compare(keys.get(a), keys.get(b)) * (descending ? -1 : 1));
+}
+
+// Drawing
+
+function render() {
+  found = words(fold(view.q)).map(textsWith);
+  const verdicts = words(view.verdict);
+  const harmless = (row) => row.marks.includes("harmless");
+  const here = rows.filter(
+    (row) =>
+      PLACES.every((place) => !view[place] || row[place] === view[place]) &&
+      found.every((has) => factWith(row, has) >= 0),
+  );
+  const candidates = view.harmless ? here.filter(harmless) : here;
+  matches = sorted(candidates.filter((row) => !verdicts.length || verdicts.includes(row.verdict)));
+
+  // A total ignores the other verdicts that are chosen, so that it says what a click would add.
+  for (const button of totals) {
+    const total = candidates.filter((row) => row.verdict === button.value).length;
+    button.querySelector("b").textContent = number(total);
+    button.setAttribute("aria-pressed", verdicts.includes(button.value));
+    button.classList.toggle("none", !total);
   }
-  byId("expand").textContent = shown.some((row) => isOpen(row.body))
-    ? "Collapse all"
-    : "Expand all";
+  byId("harmless").setAttribute("aria-pressed", Boolean(view.harmless));
+  byId("harmless").querySelector("b").textContent = number(here.filter(harmless).length);
+  if (search.value !== view.q) search.value = view.q;
+  for (const place of PLACES) byId(place).value = view[place];
+  renderSummary();
+  renderRows();
 }
 
-function show(shown = onPage(), first = page * PAGE_SIZE) {
-  table.replaceChildren(table.tHead);
-  for (const row of shown) table.append(row.body);
+function renderSummary() {
+  const ids = new Set(matches.map((row) => row.id));
+  for (const row of listed) row.hidden = !words(row.dataset.groups).some((id) => ids.has(id));
+  for (const section of all("section.list")) {
+    section.hidden = !section.querySelector("tr[data-groups]:not([hidden])");
+  }
+  for (const count of all(".also b")) {
+    const { mark, list } = count.dataset;
+    const some = mark
+      ? matches.filter((row) => row.marks.includes(mark))
+      : all(`#${list} tr[data-groups]:not([hidden])`);
+    count.textContent = number(some.length);
+  }
+  const filters = [
+    ...PLACES.map((place) => view[place]),
+    words(view.verdict).join(" or "),
+    view.harmless && "can go today",
+    view.q.trim() && `“${view.q.trim()}”`,
+  ].filter(Boolean);
+  byId("filtered").hidden = !filters.length;
+  byId("filtered").firstElementChild.textContent =
+    `Showing ${number(matches.length)} of ${number(rows.length)}: ${filters.join(", ")}.`;
+  const absent = view.open.startsWith("sg-") && words(view.open).find((id) => pageOf(id) === "0");
+  byId("absent").textContent = absent ? `${absent} is not in this report.` : "";
+}
+
+function renderRows() {
+  const pages = Math.ceil(matches.length / PAGE_SIZE);
+  const page = Math.max(1, Math.min(parseInt(view.page) || 1, pages));
+  view.page = String(page);
+  const first = printing ? 0 : (page - 1) * PAGE_SIZE;
+  const shown = printing ? matches : matches.slice(first, first + PAGE_SIZE);
+  // Taking a row out of the document would take the keyboard's focus with it.
+  const before = [...table.tBodies];
+  if (before.length !== shown.length || shown.some((row, at) => row.body !== before[at])) {
+    for (const body of before) body.remove();
+    for (const row of shown) table.append(row.body);
+  }
+  shown.forEach(renderRow);
   const last = first + shown.length;
-  const filtered = matches.length < rows.length ? ` (filtered from ${number(rows.length)})` : "";
   byId("count").textContent = shown.length
-    ? `${number(first + 1)}–${number(last)} of ${number(matches.length)}${filtered}`
+    ? `${number(first + 1)}–${number(last)} of ${number(matches.length)}`
     : "No groups match";
   byId("previous").disabled = first === 0;
   byId("next").disabled = last === matches.length;
-  unfold(shown);
+  byId("expand").textContent = view.expanded ? "Collapse all" : "Expand all";
 }
 
-function filter() {
-  const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const verdicts = totals.filter(pressed).map((button) => button.value);
-  const has = (row, term) => (row.text ??= searchable(row)).includes(term);
-  matches = rows.filter(
-    (row) =>
-      (!verdicts.length || verdicts.includes(row.body.className)) &&
-      terms.every((term) => has(row, term)),
-  );
-  page = 0;
-  show();
-}
-
-function sortBy(column) {
-  const current = headers[column].getAttribute("aria-sort");
-  // A first click on the holders asks for the most held.
-  const descending = current ? current === "ascending" : column === HELD_BY;
-  for (const header of headers) header.removeAttribute("aria-sort");
-  headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
-  for (const row of rows) {
-    const cell = row.body.rows[0].cells[column];
-    row.key = cell.dataset.key ?? cell.textContent;
+function renderRow(row) {
+  const { body, detail } = row;
+  const open = isOpen(row);
+  body.rows[1].hidden = !open;
+  body.querySelector("button").setAttribute("aria-expanded", open);
+  // This is the template's own markup, in which everyone else's text is escaped.
+  if (open && detail.parentNode) detail.outerHTML = detail.textContent;
+  for (const old of body.querySelectorAll(".why")) old.remove();
+  for (const reason of reasons(row)) {
+    const line = Object.assign(document.createElement("small"), { className: "why" });
+    line.textContent = reason;
+    body.rows[0].cells[0].append(line);
   }
-  rows.sort((a, b) => collator.compare(a.key, b.key) * (descending ? -1 : 1));
-  filter();
 }
 
-// A link may name a group that is on another page, or filtered out.
-function reveal(id) {
-  const position = rows.findIndex((row) => row.body.id === id);
-  if (position < 0) return;
-  search.value = "";
-  for (const button of totals) button.setAttribute("aria-pressed", false);
-  matches = rows;
-  page = Math.floor(position / PAGE_SIZE);
-  const { body } = rows[position];
-  setOpen(body, true);
-  show();
-  body.scrollIntoView({ block: "center" });
-  body.querySelector("button").focus();
+// Scrolling
+
+// The bar stays at the top of the window, and whatever is scrolled to must land below it.
+function makeRoomForBar() {
+  document.documentElement.style.scrollPaddingTop = `${bar.offsetHeight + 4}px`;
 }
 
-function turn(pages) {
-  page += pages;
-  show();
-  byId("groups-title").scrollIntoView();
+function showTopOfTable() {
+  makeRoomForBar();
+  if (table.getBoundingClientRect().top < bar.getBoundingClientRect().bottom) table.scrollIntoView();
 }
 
-search.addEventListener("input", filter);
-byId("previous").addEventListener("click", () => turn(-1));
-byId("next").addEventListener("click", () => turn(1));
-byId("expand").addEventListener("click", () => {
-  const open = !onPage().some((row) => isOpen(row.body));
-  for (const row of matches) setOpen(row.body, open);
-  unfold(onPage());
-});
-headers.forEach((header, column) => header.addEventListener("click", () => sortBy(column)));
+function arrive() {
+  view = fromAddress();
+  typing = false;
+  render();
+  makeRoomForBar();
+  if (byId("absent").textContent) byId("absent").scrollIntoView();
+  const id = view.expanded ? null : words(view.open).at(-1);
+  const row = matches.find((it) => it.id === id && it.body.isConnected);
+  if (!row) return showTopOfTable();
+  row.body.scrollIntoView();
+  row.body.querySelector("button").focus({ preventScroll: true });
+}
+
+// Controls
+
+async function copy(button) {
+  const code = button.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // A page that is served over plain HTTP has no clipboard.
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+const onClick = (element, action) => element.addEventListener("click", action);
+
+search.addEventListener("input", () => narrow({ q: search.value }, true));
+for (const place of PLACES) {
+  const select = byId(place);
+  const values = [...new Set(rows.map((row) => row[place]))].sort();
+  for (const value of values) select.add(new Option(value, value));
+  select.hidden = values.length < 2;
+  // A VPC is in one account and region, so an earlier choice could only leave nothing to show.
+  const others = place === "vpc" ? { account: "", region: "" } : { vpc: "" };
+  select.addEventListener("change", () => narrow({ ...others, [place]: select.value }));
+}
 for (const button of totals) {
-  button.addEventListener("click", () => {
-    button.setAttribute("aria-pressed", !pressed(button));
-    filter();
+  onClick(button, () => narrow({ verdict: toggled(view.verdict, button.value) }));
+}
+for (const header of headers) {
+  const { sort, first } = header.dataset;
+  const orders = first === "descending" ? [`${sort} down`, sort] : [sort, `${sort} down`];
+  onClick(header, () => narrow({ sort: orders[view.sort === orders[0] ? 1 : 0] }));
+}
+for (const [id, pages] of [["previous", -1], ["next", 1]]) {
+  onClick(byId(id), () => {
+    go({ page: String(Number(view.page) + pages) });
+    showTopOfTable();
   });
 }
-table.addEventListener("click", (event) => {
-  const summary = event.target.closest("tbody > tr:first-child");
-  // Selecting an id to copy it is no click on its row.
-  if (summary && (event.target.closest("button") || getSelection().isCollapsed)) {
-    setOpen(summary.parentNode, !isOpen(summary.parentNode));
-    unfold(onPage());
+onClick(byId("harmless"), () => narrow({ harmless: view.harmless ? "" : "1" }));
+onClick(byId("clear"), () => narrow({ ...START, sort: view.sort }));
+onClick(byId("expand"), () => go({ expanded: view.expanded ? "" : "1", open: "" }));
+onClick(table, ({ target }) => {
+  if (target.matches(".command button")) return copy(target);
+  const summary = target.closest("#groups > tbody > tr:first-child");
+  // Selecting a name to copy it is no click on its row.
+  const clicked = target.closest("button") || getSelection().isCollapsed;
+  if (summary && clicked && !target.closest("a")) {
+    go({ open: toggled(view.open, summary.parentNode.id) });
   }
 });
-addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='#sg-']");
-  if (link) reveal(link.hash.slice(1));
-});
-addEventListener("beforeprint", () => show(matches, 0));
-addEventListener("afterprint", () => show());
+// This link must not replace the view in the address.
+for (const link of all("a[href='#gaps']")) {
+  onClick(link, (event) => {
+    event.preventDefault();
+    byId("gaps").scrollIntoView();
+  });
+}
+for (const [event, now] of [["beforeprint", true], ["afterprint", false]]) {
+  addEventListener(event, () => {
+    printing = now;
+    renderRows();
+  });
+}
+addEventListener("hashchange", arrive);
+addEventListener("resize", makeRoomForBar);
 
-show();
+history.scrollRestoration = "manual";
+for (const row of rows) row.body.remove();
 table.classList.add("ready");
-reveal(location.hash.slice(1));
+arrive();

@@ -9,9 +9,10 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from sg_unblocker.model import phrases
-from sg_unblocker.model.audit import Audit
+from sg_unblocker.model.audit import Audit, Verdict
 from sg_unblocker.model.clock import timestamp
-from sg_unblocker.report import audit_picture, audit_words
+from sg_unblocker.report import audit_detail, audit_words
+from sg_unblocker.report.audit_search import search_index
 from sg_unblocker.report.not_searched import not_searched
 from sg_unblocker.report.refusals import worded
 from sg_unblocker.report.safe import printable
@@ -25,11 +26,16 @@ def audit_html(audit: Audit, config: Path | None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(words=audit_words, phrases=phrases, drawing=audit_picture)
+    templates.globals.update(
+        words=audit_words, phrases=phrases, detail=audit_detail, verdicts=list(Verdict)
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters["worded"] = worded
     style, script = _asset("audit.css"), _asset("audit.js")
     return templates.from_string(_asset("audit.html.j2")).render(
         audit=audit,
+        config=config,
+        facts=search_index(audit.findings),
         taken_at=timestamp(audit.taken_at),
         checked=sorted({source for f in audit.findings for source in f.plan.checked}),
         not_searched=not_searched(audit.skipped),

@@ -53,6 +53,12 @@ def held_by(finding: Finding) -> str:
     )
 
 
+def holds(finding: Finding) -> int:
+    """The sum of what `held_by` lists."""
+    held = finding.held
+    return sum(map(len, (held.holders, held.rules, held.associations, held.latent)))
+
+
 def outcome(finding: Finding) -> str:
     """What `delete` would do."""
     if finding.in_progress:

@@ -155,7 +155,7 @@ def _parsed(data: bytes) -> Any:
         return json.loads(data, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        hint = "entries have a comma between them, and none after the last"
+        hint = "JSON has no comments, and a comma between entries but none after the last"
         raise UsageError(f"its JSON is cut short or damaged at {where}; {hint}") from None
     except (ValueError, RecursionError):
         raise UsageError("it cannot be read as JSON; save it as UTF-8") from None

@@ -66,7 +66,7 @@ def test_the_page_draws_each_held_group(net, tool):
 
     page = Page(tool("audit", "--format", "html").out)
 
-    pictures = [attributes["aria-label"] for tag, attributes in page.tags if tag == "svg"]
+    pictures = [it["aria-label"] for _, it in page.tags if it.get("class") == "picture"]
     assert len(pictures) == 7
     assert "Held by 1 lambda, 1 network-interface, 1 vpc-endpoint, 1 rule" in pictures
 
@@ -84,7 +84,7 @@ def test_hostile_text_stays_text_in_every_format(net, tool):
     assert {group["name"] for group in data.json["groups"]} >= set(estate.HOSTILE)
     page = Page(html.out)
     tags = [tag for tag, _ in page.tags]
-    assert (tags.count("script"), tags.count("img")) == (1, 0)
+    assert (tags.count("script"), tags.count("img")) == (2, 0)
     assert all(text in page.text for text in (*estate.HOSTILE[:3], "{{ 7*7 }}"))
 
 
