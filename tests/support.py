@@ -12,6 +12,7 @@ import yaml
 from typer.testing import CliRunner
 
 from sg_unblocker.aws import session
+from sg_unblocker.cli import terminal
 from sg_unblocker.cli.app import app
 
 DELETE = {"sg-unblocker:delete": "true"}
@@ -85,6 +86,13 @@ class Tool:
 
     def delete(self, *arguments):
         return self("delete", "--yes", *arguments)
+
+    def confirm(self, *arguments, meanwhile):
+        """Runs a command that asks, and says yes once `meanwhile` has happened."""
+        with self._monkeypatch.context() as patch:
+            patch.setattr(terminal, "require_terminal", lambda: None)
+            patch.setattr(terminal, "agrees", lambda question: [meanwhile()])
+            return self(*arguments)
 
     def restore(self, *arguments):
         return self("restore", "--yes", *arguments)

@@ -58,10 +58,10 @@ class Engine:
 
     def terms(self, tracked: Iterable[Job]) -> Terms:
         restoring = [job for job in tracked if job.state is JobState.RESTORING]
-        new_ids = (journal.created("restored") for journal in self.journals(restoring).values())
-        old_ids = (it for job in restoring for it in (job.id, job.subject.id))
-        ids = frozenset(filter(None, (*old_ids, *new_ids)))
-        return Terms(self.config, self.store.id, ids)
+        ids = {it for job in restoring for it in (job.id, job.subject.id)}
+        for journal in self.journals(restoring).values():
+            ids.update(filter(None, (journal.created("restored"), journal.created("mirror"))))
+        return Terms(self.config, self.store.id, frozenset(ids))
 
     def journals(self, jobs: Sequence[Job]) -> dict[str, Journal]:
         """By the id of each job's subject."""

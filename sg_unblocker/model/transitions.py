@@ -122,7 +122,7 @@ def postponed(job: Job, now: float) -> Job:
 
 def cancelled(job: Job) -> Job:
     """If the tag is still there, or comes back, it counts as new."""
-    return _to(S.CANCELLED, job, tagged=False)
+    return _to(S.CANCELLED, job, tagged=False, refusals=())
 
 
 def started(job: Job, batch: str, now: float) -> Job:

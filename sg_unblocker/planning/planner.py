@@ -144,6 +144,8 @@ class Planner:
             return
         for rule in replacements.between_moving_holders(intent):
             if rule.group_id in replacements.moving and not replacements.outlasts_the_move(rule):
-                does = "drop" if rule.peer in replacements.moving else "allow"
                 it = phrases.rule_in_group(rule, self.snapshot.names)
-                yield f"while holders move one at a time, {it} may {does} traffic between them"
+                if rule.peer in replacements.moving:
+                    yield f"while holders move one at a time, {it} may drop traffic between them"
+                else:
+                    yield f"{it} applies to each holder until it moves, and is lost after that"

@@ -16,7 +16,7 @@ UNDONE = ("restored", "rolled-back", "refused", "cancelled")
 
 
 class History:
-    def __init__(self, aws, tool, rules, members):
+    def __init__(self, aws, tool, rules, members, endpoint=True):
         """`rules` are pairs of a group and its peer. `members` has the groups of each holder."""
         quick(aws)
         # Nothing here is latent, and these reads would be most of a history's time.
@@ -28,7 +28,7 @@ class History:
             self.allow(owner, peer)
         self.members = {}
         for number, names in enumerate(members):
-            create = self.net.endpoint if number == 1 else self.net.instance
+            create = self.net.endpoint if endpoint and number == 1 else self.net.instance
             self.members[create([self.net.groups()[name] for name in names])] = set(names)
         self.lent = {}  # By job: the holders that it gave a replacement, and that group's name.
         self.allowed = None
@@ -45,10 +45,6 @@ class History:
 
     def revoke(self, port):
         """Closes a port, in every copy of its rule that there is to see."""
-        entries = (entry for job in self.tool.jobs() for entry in job["journal"])
-        # After a crash in mid-call, nothing tells whether the rule is gone by our doing or theirs.
-        if any(e["status"] == "pending" and f"/{port} " in e["description"] for e in entries):
-            return
         for group in self.net.groups().values():
             ids = [it.id for it in self.net.rules_of(group) if it.permission.from_port == port]
             if ids:
@@ -56,6 +52,11 @@ class History:
                 ec2.revoke_security_group_ingress(GroupId=group, SecurityGroupRuleIds=ids)
                 self.rules.pop(port, None)
                 self.closed.add(port)
+
+    def in_doubt(self, port):
+        """After a crash in mid-call, nothing tells whose doing it is that a rule has gone."""
+        entries = (entry for job in self.tool.jobs() for entry in job["journal"])
+        return any(e["status"] == "pending" and f"/{port} " in e["description"] for e in entries)
 
     def delete(self, groups, mode, dies_at=None):
         """`mode` is `cut`, `keep` or the name of a replacement."""
@@ -86,7 +87,7 @@ class History:
                 break
             result = self.restore([order(jobs)[0]["group_id"]])
             assert result.code == 0, result.text
-        assert self.flows() == self._flows(self.members, {})
+        assert self.flows() == self.without_us()
 
     def assert_exact(self):
         """Each rule is there once, as its author wrote it, and each holder has its own groups."""
@@ -121,8 +122,12 @@ class History:
             if flow.port > 1000 and flow.source in ends and flow.destination in self.members
         }
 
+    def without_us(self):
+        """The first flows, with people's edits."""
+        return self._flows(self.members, {})
+
     def may_flow(self):
-        """The first flows with people's edits, and what replacements that still count add."""
+        """Those, and what the replacements that still count add to them."""
         members, successors = {h: set(names) for h, names in self.members.items()}, {}
         for job in self.tool.jobs():
             if job["id"] in self.lent and job["state"] not in UNDONE:

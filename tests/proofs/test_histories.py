@@ -68,7 +68,8 @@ class Histories(RuleBasedStateMachine):
     @precondition(lambda self: self.history.rules)
     @rule(which=picks)
     def someone_revokes_a_rule(self, which):
-        self.history.revoke(pick(self.history.rules, which))
+        if not self.history.in_doubt(port := pick(self.history.rules, which)):
+            self.history.revoke(port)
 
     def teardown(self):
         if self.history:

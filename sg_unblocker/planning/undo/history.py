@@ -64,6 +64,10 @@ def with_later_jobs(job_ids: Collection[str], records: Sequence[Record]) -> list
     """These jobs, and those that have since deleted their mirrors. Undoing one undoes those."""
     newest = {r.group.id: r for r in sorted(records, key=lambda r: r.job.id) if r.in_force()}
     found = {record.group.id: record for record in records if record.job.id in job_ids}
+    # A mirror cannot come back alone while its group is on the way back.
+    for record in sorted(records, key=lambda record: record.job.id, reverse=True):
+        if record.job.state.undoing and not found.keys().isdisjoint(record.successors):
+            found.setdefault(record.group.id, record)
     rest = list(found.values())
     while rest:
         for successor in rest.pop().successors:

@@ -39,7 +39,7 @@ class RuleFact(NamedTuple):
 class Seen(Enum):
     PRESENT = auto()
     REMOVED = auto()  # By a job, which still owes it.
-    TAKEN_BACK = auto()  # By an undo.
+    TAKEN_BACK = auto()  # By an undo, or by a job that owes nothing any more.
     ADDED = auto()
     CLOSED = auto()  # As an undo has found.
 
@@ -112,8 +112,8 @@ class RuleLog:
     def _note_removals(self, record: Record) -> None:
         pending = {rule.key for rule in record.job.undo_result.pending_rules}
         for rule, at in self._removed_by(record):
-            if record.in_force() or rule.key in pending:
-                self._note(Seen.REMOVED, rule, at, record)
+            owed = record.in_force() or rule.key in pending
+            self._note(Seen.REMOVED if owed else Seen.TAKEN_BACK, rule, at, record)
         for step, entry in record.journal.writes(Revoke):
             if entry.undo_round:
                 self._note(Seen.TAKEN_BACK, step.rule, entry.id, record)

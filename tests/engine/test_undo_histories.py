@@ -1,0 +1,129 @@
+"""An undo after other jobs and other people have acted."""
+
+import pytest
+
+from tests.proofs.history import OFFICE, History
+from tests.support import Tool, actions
+
+# Each has rules, the groups of each holder, and commands: a delete has a mode, a restore has none.
+HISTORIES = {
+    "a replacement that was deleted and restored meanwhile": (
+        [("a", OFFICE), ("b", OFFICE)],
+        [{"a"}],
+        [("a", "b"), ("b", "cut"), ("b",), ("a",)],
+    ),
+    "a twin in a group that was deleted meanwhile": (
+        [("c", "a")],
+        [{"a"}, {"b"}, {"c"}],
+        [("a", "b"), ("c", "cut"), ("a",), ("c",)],
+    ),
+    "a peer that was deleted twice": (
+        [("c", "a")],
+        [{"a"}, {"c"}],
+        [("a", "cut"), ("c", "cut"), ("a",), ("a", "cut"), ("c",), ("a",)],
+    ),
+    "a chain of replacements, undone from its start": (
+        [("d", "a"), ("b", OFFICE), ("c", OFFICE)],
+        [{"a"}, {"b"}, {"d"}],
+        [("a", "b"), ("b", "c"), ("a",), ("b",)],
+    ),
+    "two groups that share a replacement": (
+        [("d", "a"), ("d", "b"), ("c", OFFICE)],
+        [{"a", "b"}, {"d"}],
+        [("a", "c"), ("b", "c"), ("a",), ("b",)],
+    ),
+    "mirrors at both ends of a rule": (
+        [("b", "a"), ("a", "a")],
+        [{"a"}, {"a", "b"}],
+        [("a", "keep"), ("b", "keep"), ("a",), ("b",)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HISTORIES)
+def test_undoing_everything_is_exact(aws, tool, name):
+    rules, members, commands = HISTORIES[name]
+    history = History(aws, tool, rules, members)
+
+    for group, *mode in commands:
+        jobs = (job for job in tool.jobs() if job["group_name"] == group)
+        newest = next((job["group_id"] for job in jobs), None)
+        result = history.delete([group], *mode) if mode else history.restore([newest])
+        assert result.code == 0, result.text
+
+    assert "not put back" not in result.out
+    history.assert_exact()
+
+
+@pytest.mark.parametrize("mode", ["keep", "b"])
+def test_a_port_that_someone_has_closed_since_stays_closed(aws, tool, mode):
+    history = History(aws, tool, [("c", "a")], [{"a"}, {"c"}])
+    history.delete(["a"], mode)
+    history.revoke(1001)
+
+    assert "someone has revoked its copy since" in history.restore(["a"]).out
+    history.assert_exact()
+
+
+@pytest.mark.parametrize("moment", range(3, 9))
+def test_a_group_whose_restore_was_interrupted_cannot_be_deleted(aws, tool, moment):
+    history = History(aws, tool, [("a", OFFICE)], [{"a"}])
+    old = history.net.groups()["a"]
+    history.delete([old], "cut")
+    assert history.restore([old], dies_at=moment) is None
+    aws.clear_calls()
+
+    result = tool.delete("a")
+
+    assert (result.code, aws.writes) in [(3, []), (0, [])], result.text
+    assert result.code == 0 or "restore" in result.out
+
+
+def test_a_holder_that_can_no_longer_be_edited_is_listed(aws, net, tool):
+    group = net.group("web")
+    endpoint, instance = net.endpoint([group]), net.instance([group])
+    tool.delete(group)
+    net.tag(endpoint, {"GuardDutyManaged": "true"})
+
+    result = tool.restore(group)
+
+    assert result.code == 1 and endpoint in result.out.partition("not put back")[2]
+    assert net.groups_of(instance) == {net.groups()["web"]}
+
+
+def test_a_restore_ends_only_once_the_enis_have_the_group(aws, net, tool):
+    one, other = net.group("one"), net.group("other")
+    endpoint = net.endpoint([one, other, net.default_group])
+    assert tool.delete(one, "--timeout", "0").code == 4
+    assert tool.delete(other, "--timeout", "20s").code in (0, 4)
+
+    for name in ("one", "other"):
+        assert tool.restore(name).code == 0
+        assert all(net.groups()[name] in net.groups_of(eni) for eni in net.enis_of(endpoint))
+
+
+def test_a_delete_whose_store_is_lost_can_be_taken_over(aws, net, tool, tmp_path, monkeypatch):
+    group = net.group("web")
+    net.instance([group]), net.function("api", [group])
+    first = tool.delete(group, "--timeout", "2m")
+    assert first.code == 4 and str(tool.folder / "state.db") in first.err
+    runner = Tool(aws, tmp_path / "next-runner", monkeypatch)
+    refused = runner.delete(group)
+    assert refused.code == 3 and "--take-over" in refused.out
+
+    result = runner.delete(group, "--take-over")
+
+    assert result.code == 0 and "can no longer be undone" in result.out
+    assert actions(aws)[-1] == "DeleteSecurityGroup" and not net.exists(group)
+
+
+def test_a_twin_that_an_undone_job_took_out_does_not_count_as_closed(aws, tool):
+    history = History(aws, tool, [("b", "c")], [{"b"}])
+    ids = history.net.groups()
+    history.delete(["c"], "d")
+    aws.fail("DeleteSecurityGroup", "DependencyViolation", times=None)
+    assert tool.delete("d", "--timeout", "0").code == 4
+    aws.clear_faults()
+
+    assert history.restore([ids["d"], ids["c"]]).code == 0
+    history.assert_exact()
