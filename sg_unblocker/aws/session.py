@@ -134,15 +134,16 @@ class Aws:
 
     def offers(self, service: str, region: str) -> bool:
         """False if botocore knows the region, and lists the service in others but not there."""
+        # This loads the service's model, which the shared session needs anyway.
         with self._lock:
             try:
-                partition = self._home.get_partition_for_region(region)
+                partition = self._shared.get_partition_for_region(region)
             except UnknownRegionError:
                 return True
-            listed = self._home.get_available_regions(service, partition)
-            known = self._home.get_available_regions("ec2", partition)
+            listed = self._shared.get_available_regions(service, partition)
+            known = self._shared.get_available_regions("ec2", partition)
             # For its newest services botocore lists no regions at all.
-            tracked = listed or self._home.get_available_regions(service)
+            tracked = listed or self._shared.get_available_regions(service)
         return region in listed or not tracked or region not in known
 
     def _client(self, service: str, region: str, *, home: bool) -> Any:
@@ -151,7 +152,7 @@ class Aws:
             with self._lock:
                 if key not in self._clients:
                     session = self._home if home else self._shared
-                    config = CLIENT_CONFIG if self.offers(service, region) else ONE_TRY
+                    config = CLIENT_CONFIG if home or self.offers(service, region) else ONE_TRY
                     try:
                         client = session.client(service, region, config=config)
                     except ValueError as error:  # Such as an AWS_ENDPOINT_URL that is no URL.
