@@ -2,7 +2,7 @@ import os
 import platform
 import sys
 
-from bench import commands, custodian, daemon, scale, stores
+from bench import commands, custodian, daemon, long_runs, on_call, scale, stores
 from bench.harness import warm_up
 
 BENCHMARKS = {
@@ -12,8 +12,14 @@ BENCHMARKS = {
     "idle": daemon.idle_sweep,
     "drains": daemon.drains,
     "event": daemon.event,
+    "stop": on_call.stop,
+    "undo": on_call.undo_during_a_delete,
+    "hang": on_call.hanging_region,
+    "refused": long_runs.refused_for_an_hour,
+    "week": long_runs.week,
     "modes": commands.modes,
     "status": stores.status,
+    "expiry": stores.many_jobs,
     "formats": commands.formats,
     "check-plan": commands.check_plan,
     "help": commands.start_up,

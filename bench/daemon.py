@@ -1,15 +1,13 @@
 """The daemon: an idle estate, many long waits, and the time from an event to work."""
 
-import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from bench.custodian import REGIONS
-from bench.harness import COMMAND, Bench, bench, check
+from bench.harness import bench, check, until
 
 ACCOUNTS = [f"{100_000_000_000 + number}" for number in range(125)]
 
@@ -41,37 +39,21 @@ def idle_sweep() -> None:
         print(f"{loop.seconds / ours.seconds:.1f}x")
 
 
-@contextmanager
-def _running(b: Bench) -> Iterator["subprocess.Popen[bytes]"]:
-    with subprocess.Popen(
-        [COMMAND, "run"], env=b.environment, stderr=subprocess.DEVNULL
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def _until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 120
-    while not condition():
-        check(time.monotonic() < deadline, "the daemon did nothing")
-        time.sleep(0.01)
-
-
 def drains() -> None:
     for jobs in (50, 500):
         with bench() as b:
             net = b.aws.network()
+            # Each function is deleted, so its job waits for the ENIs to go before any write.
             for number in range(jobs):
                 net.function(
                     f"f{number}", [net.group(f"g{number}", {"sg-unblocker:delete": "true"})]
                 )
                 net.delete_function(f"f{number}")
             b.policy(triggers={"tag": {"grace": 0}}, policy={"limits": {"groups_per_hour": jobs}})
-            with _running(b) as process:
+            with b.started("run") as process:
                 # By then the jobs have started, and their looks are 15 s apart.
                 time.sleep(30)
+                check(not b.aws.writes, "a job wrote while an ENI was unexplained")
                 b.aws.clear_calls()
                 time.sleep(28)
                 threads = len(list(Path(f"/proc/{process.pid}/task").iterdir()))
@@ -88,7 +70,7 @@ def event() -> None:
         aws.forward_events(url)
         b.policy(triggers={"stalled": {"queue_url": url, "min_attempts": 1, "stalled_for": 0}})
         terraform = aws.client("ec2", user_agent="Terraform/1.9.8")
-        with _running(b):
+        with b.started("run"):
             for number in range(3):
                 time.sleep(4)
                 group = net.group(f"g{number}")
@@ -97,7 +79,7 @@ def event() -> None:
                 sent = time.time()
                 with suppress(terraform.exceptions.ClientError):
                     terraform.delete_security_group(GroupId=group)
-                _until(lambda group=group: not net.exists(group))
+                until(lambda group=group: not net.exists(group))
                 first = min(call.time for call in aws.calls if call.service == "ec2")
                 began, ended = first - sent, time.time() - sent
                 print(f"first EC2 call after {began:.2f} s, deleted after {ended:.2f} s")

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +63,20 @@ class Bench:
     def ours(self, *arguments: str, expect: int = 0) -> Timing:
         return self.time([COMMAND, *arguments], expect)
 
+    @contextmanager
+    def started(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
+        """A command in the background. Its log is added to the file `log`."""
+        with (
+            (self.folder / "log").open("a") as log,
+            subprocess.Popen(
+                [COMMAND, *arguments], env=self.environment, stdout=subprocess.DEVNULL, stderr=log
+            ) as process,
+        ):
+            try:
+                yield process
+            finally:
+                process.terminate()
+
     def time(self, command: Sequence[str], expect: int = 0) -> Timing:
         usage, environment = self.folder / "usage", self.environment
         self.aws.clear_calls()
@@ -97,6 +111,13 @@ def warm_up() -> None:
     with bench() as b:
         b.aws.network().group("any")
         b.ours("audit")
+
+
+def until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 180
+    while not condition():
+        check(time.monotonic() < deadline, "what it waited for never happened")
+        time.sleep(0.02)
 
 
 def check(condition: bool, what: str) -> None:

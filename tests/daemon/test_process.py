@@ -1,14 +1,18 @@
 """The daemon as it is deployed: a process of its own, over HTTP, in real time."""
 
 import socket
+import subprocess
 import threading
 from collections import Counter
 
 import pytest
 
+from sg_unblocker.engine.execute import THREADS_PER_PHASE
 from tests.daemon.process import Running
 from tests.state.helpers import create_table
 from tests.support import DELETE, actions, fail_to_delete, placeholders, until
+
+SWAP = "ModifyNetworkInterfaceAttribute"
 
 
 def test_the_main_job(live):
@@ -86,6 +90,7 @@ def test_an_event_starts_work_without_a_tick_and_sigterm_lets_only_that_write_fi
     go_on.set()
 
     assert daemon.process.wait(60) == 0
+    assert daemon.log[-1]["level"] == "info"  # A stop that had to be forced is a warning.
     assert actions(aws) == ["CreateTags", "RevokeSecurityGroupIngress"]
     assert [entry["status"] for entry in live.jobs()[0]["journal"]] == ["done", "done"]
     assert live.sweep().code == 0
@@ -143,3 +148,105 @@ def test_a_replica_finishes_the_jobs_of_one_that_is_killed_and_repeats_no_write(
     writes = Counter(repr(call) for call in aws.writes if not call.error)
     assert set(writes.values()) == {1}, writes
     assert [job["state"] for job in live.jobs()] == ["deleted"] * 3
+
+
+@pytest.mark.e2e
+def test_a_pause_stops_two_replicas_and_restore_since_undoes_their_cuts(live):
+    aws = live.aws
+    create_table(aws.client("dynamodb"), "jobs")
+    regions = ["us-east-1", "us-west-2", "eu-west-1"]
+    live.policy(
+        daemon={"interval": 1, "listen": "127.0.0.1:0"},
+        state={"sqlite": None, "dynamodb_table": "jobs"},
+        targets={"regions": regions},
+    )
+    nets = [aws.network(region=region) for region in regions]
+    groups = {net: net.group("web") for net in nets}
+    for net, group in groups.items():
+        net.allow(group, "10.9.0.0/16", 443)
+        for _ in range(THREADS_PER_PHASE + 4):
+            net.instance([group, net.default_group])
+    before, held, paused = aws.flows(), [], threading.Event()
+    aws.before_call(lambda call: call.action == SWAP and (held.append(call), paused.wait(25)))
+    replicas = [Running(live, name) for name in ("first", "second")]
+    for replica in replicas:
+        replica.awaited("sweeping")
+    for net, group in groups.items():
+        net.tag(group, DELETE)
+    until(lambda: len(held) == len(nets) * THREADS_PER_PHASE)
+
+    assert "2 running daemons" in live("pause").out
+    paused.set()
+    until(lambda: all("`resume`" in job["summary"] for job in live.jobs()))
+    for replica in replicas:
+        until(lambda it=replica: "sg_unblocker_paused 1.0" in it.get("/metrics")[1])
+
+    assert actions(aws).count(SWAP) == len(nets) * THREADS_PER_PHASE
+    assert sum(len(replica.events("paused")) for replica in replicas) == 1
+    assert live.restore("--since", "1h").code == 0
+    assert aws.flows() == before
+    assert all(net.exists(group) for net, group in groups.items())
+    for replica in replicas:
+        replica.stop()
+
+
+@pytest.mark.e2e
+@pytest.mark.parametrize("deleter", [["run"], ["delete", "big", "--yes"]], ids=" ".join)
+def test_a_restore_goes_before_a_long_delete_in_its_region(live, deleter):
+    aws, net = live.aws, live.aws.network()
+    live.policy(policy={"limits": {"holders_per_group": 1000}})
+    instance = net.instance([net.group("prod"), net.default_group])
+    live.delete("prod")
+    big = net.group("big", DELETE)
+    for _ in range(400):
+        net.eni([big, net.default_group])
+    aws.clear_calls()
+    live.spawn(*deleter, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    until(lambda: SWAP in actions(aws))
+
+    assert live.restore("prod").code == 0
+
+    assert net.groups()["prod"] in net.groups_of(instance)
+    swaps = actions(aws).count(SWAP)
+    assert swaps < 300  # One whole pass would make nearly all of them.
+    until(lambda: actions(aws).count(SWAP) > swaps)
+
+
+@pytest.mark.e2e
+def test_a_region_that_hangs_holds_up_neither_another_nor_sigterm(live):
+    aws, accounts = live.aws, [str(100_000_000_000 + number) for number in range(60)]
+    live.policy(
+        daemon={"interval": 2},
+        targets={"accounts": accounts, "regions": ["eu-west-1", "us-east-1"]},
+        triggers={"stalled": {"enabled": False}},
+    )
+    over = threading.Event()
+    aws.before_call(lambda call: call.region == "eu-west-1" and over.wait(300))
+    try:
+        daemon = Running(live)
+        until(lambda: any(line["failing"] == 60 for line in daemon.awaited("sweeping")))
+        sweeps = Counter(call.account for call in aws.calls if call.service == "ec2")
+        daemon.stop()
+    finally:
+        over.set()
+
+    assert min(sweeps[account] for account in accounts) >= 3
+
+
+@pytest.mark.e2e
+def test_a_job_ends_although_the_log_breaks_halfway(live):
+    aws, net = live.aws, live.aws.network()
+    group = net.group("web", DELETE)
+    for _ in range(50):
+        net.instance([group])
+    started = threading.Event()
+    aws.before_call(lambda call: call.action == SWAP and started.wait(25))
+    daemon = live.spawn("run", stderr=subprocess.PIPE)
+    next(line for line in daemon.stderr if '"step"' in line)
+
+    daemon.stderr.close()
+    started.set()
+
+    until(lambda: not net.exists(group))
+    daemon.terminate()
+    assert daemon.wait(60) == 0

@@ -120,6 +120,14 @@ def test_a_large_cut_ends_with_the_writes_that_are_under_way(aws, net, store, si
     assert 5 <= len(cuts) < 5 + THREADS_PER_PHASE
 
 
+def test_a_timeout_ends_a_large_cut_in_the_middle_of_its_pass(aws, net, tool):
+    group = web(net, instances=30)
+    after_nth(aws, SWAP, 5, lambda: aws.clock.advance(6))
+
+    assert tool.delete(group, "--timeout", "5s").code == 4
+    assert actions(aws).count(SWAP) < 5 + THREADS_PER_PHASE
+
+
 def test_a_daemon_that_gave_way_to_an_undo_leaves_the_lease_free(aws, net, tool, store, simulation):
     tool.policy(triggers={"tag": {"soak": 5}})
     group, service, passes = web(net), simulation.start(), []
