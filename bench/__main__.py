@@ -17,6 +17,7 @@ BENCHMARKS = {
     "hang": on_call.hanging_region,
     "refused": long_runs.refused_for_an_hour,
     "week": long_runs.week,
+    "minutes": long_runs.minutes,
     "modes": commands.modes,
     "status": stores.status,
     "expiry": stores.many_jobs,

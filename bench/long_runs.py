@@ -1,10 +1,12 @@
-"""Hours and days of the daemon, in this process and on the sandbox's own clock."""
+"""The daemon over time. For hours and days it runs in this process, on the sandbox's clock."""
 
 import gc
 import math
+import os
 import random
+import re
 import tempfile
-import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +15,16 @@ from pathlib import Path
 import pytest
 
 from bench.custodian import REGIONS
-from bench.harness import check
+from bench.harness import bench, check, until
 from sg_unblocker.model.clock import DAY, HOUR, MINUTE
+from sg_unblocker.model.job import JobState
 from sg_unblocker.sandbox import ManualClock, Network, Sandbox
 from tests.daemon.simulation import Simulation
 from tests.support import DELETE, PROTECT, Tool
 
 INTERVAL = 30 * MINUTE
+OPEN_STATES = {state.shown for state in JobState if state.open}
+ACCOUNTS = [str(100_000_000_000 + number) for number in range(25)]
 
 
 @contextmanager
@@ -63,14 +68,14 @@ def refused_for_an_hour() -> None:
 
 def week() -> None:
     """Two replicas. Each day has a clock jump, an outage, and a group tagged every half hour."""
-    chance, accounts = random.Random(1), [str(100_000_000_000 + number) for number in range(25)]
+    chance = random.Random(1)
     with _simulated() as (aws, tool, simulation):
         tool.policy(
             daemon={"interval": int(INTERVAL)},
-            targets={"accounts": accounts, "regions": list(REGIONS)},
+            targets={"accounts": ACCOUNTS, "regions": list(REGIONS)},
             triggers={"tag": {"grace": "15m", "soak": "5m"}, "stalled": {"enabled": False}},
         )
-        nets = [aws.network(account, region) for account in accounts for region in REGIONS]
+        nets = [aws.network(account, region) for account in ACCOUNTS for region in REGIONS]
         replicas, tagged = [simulation.start(), simulation.start()], 0
         worked, probes = aws.clock.monotonic(), Counter[str]()
         for day in range(7):
@@ -93,7 +98,7 @@ def week() -> None:
             aws.trail.clear()
             gc.collect()
             print(
-                f"day {day + 1}: {_mebibytes():.0f} MiB, {threading.active_count()} threads",
+                f"day {day + 1}: {_footprint(os.getpid())}",
                 flush=True,
             )
         states = Counter(job.state.value for job in replicas[0].engine.store.jobs())
@@ -101,6 +106,28 @@ def week() -> None:
         print(f"health probes: {dict(probes)}")
         check(not replicas[0].engine.store.open_targets(), "a job is still open")
         check(not probes["wrong"], "health was not true")
+
+
+def minutes() -> None:
+    """The week has no real timers or thread pools, so this has a real process, with less time."""
+    with bench() as b:
+        aws, chance = b.aws, random.Random(1)
+        aws.delays.lambda_update = aws.delays.lambda_drain = 2
+        b.policy(
+            daemon={"dry_run": False, "listen": None, "interval": 5},
+            targets={"accounts": ACCOUNTS, "regions": list(REGIONS)},
+            triggers={"tag": {"grace": 1, "soak": 1}},
+        )
+        nets = [aws.network(account, region) for account in ACCOUNTS for region in REGIONS]
+        with b.started("run") as process:
+            for minute in range(5):
+                for number in range(30):
+                    _tag_one(chance.choice(nets), f"g{minute}-{number}", chance)
+                    time.sleep(2)
+                aws.identities.expire_sessions()
+                aws.clear_calls()
+                print(f"minute {minute + 1}: {_footprint(process.pid)}", flush=True)
+            until(lambda: set(b.ours("status").output.split()).isdisjoint(OPEN_STATES))
 
 
 def _trouble(aws: Sandbox, chance: random.Random, half_hour: int, day: int) -> None:
@@ -128,6 +155,6 @@ def _tag_one(net: Network, name: str, chance: random.Random) -> None:
             net.instance([group], PROTECT)
 
 
-def _mebibytes() -> float:
-    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmRSS"].split()[0]) / 1024
+def _footprint(pid: int) -> str:
+    status = dict(re.findall(r"(\w+):\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))
+    return f"{int(status['VmRSS']) / 1024:.0f} MiB, {status['Threads']} threads"

@@ -76,7 +76,9 @@ def undo_during_a_delete() -> None:
             _undo(b, deleter)
     with bench() as b:
         _big(b.aws.network())
-        b.ours("delete", "big", "--yes", "--timeout", "5s", expect=4).show("delete --timeout 5s")
+        b.ours("delete", "big", "--yes", "--timeout", "5s", expect=4)
+        writes = [call.time for call in b.aws.writes]
+        print(f"delete --timeout 5s: wrote for {max(writes) - min(writes):.1f} s", flush=True)
 
 
 def _undo(b: Bench, deleter: tuple[str, ...]) -> None:
