@@ -56,6 +56,9 @@ def _last_line(plan: Plan, refused: int) -> Iterator[Part]:
     if refused:
         which = which if size == 1 else f"{refused} of {size} groups"
         yield f"{which} cannot be deleted: see the top of this plan.", f"bold {BAD}"
+    elif cut := plan.resources_cut:
+        yield f"{which} can be deleted, ", f"bold {NOTICE}"
+        yield f"which cuts live traffic of {phrases.count(cut, 'resource')}.", f"bold {BAD}"
     else:
         yield f"{which} can be deleted.", f"bold {GOOD}"
 

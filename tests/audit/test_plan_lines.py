@@ -20,3 +20,5 @@ def test_the_resources_that_lose_traffic_are_counted_at_both_ends(net, tool):
 
     assert tool.plan(app)["resources_cut"] == 3
     assert tool.plan(app, "--keep-traffic")["resources_cut"] == 0
+    assert tool("plan", app).out.endswith("which cuts live traffic of 3 resources.\n")
+    assert tool("plan", app, "--keep-traffic").out.endswith("can be deleted.\n")
