@@ -47,3 +47,6 @@ def build_hostile(net):
         net.allow(net.default_group, group, description="=1+1 &lt;b&gt; {{ 7*7 }}")
         net.instance(group, {"Name": text})
         net.eni(group, description=text)
+
+
+TYPED = ("\u958b\u767a\u3000web", "team\u00a0a", "\u0645\u06cc\u200c\u0631\u0648\u062f")

@@ -157,3 +157,13 @@ def test_progress_goes_to_a_terminal_and_never_into_the_pipe(live, monkeypatch):
     assert not re.search(rb"\x1b\[[0-9;]*3[0-8][0-9;]*m", shown)
     assert "default" in piped
     assert "\x1b" not in piped
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "html"])
+def test_wide_spaces_and_joiners_are_shown_as_typed(net, tool, format):
+    for name in estate.TYPED:
+        net.group(name)
+
+    report = tool("audit", "--format", format).out
+
+    assert all(name in report for name in estate.TYPED)

@@ -276,3 +276,12 @@ def test_ten_thousand_groups_are_shown_a_page_at_a_time(net, open_report):
     page.get_by_role("searchbox").fill("service-12")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert {f"service-{number}" for number in range(1200, 1300)} < set(names(page))
+
+
+def test_wide_spaces_and_joiners_are_found_as_typed(net, open_report):
+    for name in estate.TYPED:
+        net.group(name)
+    page = open_report()
+
+    for name in estate.TYPED:
+        assert search(page, name) == [name]
