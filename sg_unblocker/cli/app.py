@@ -244,30 +244,36 @@ def run(
     once: Annotated[
         bool, Option("--once", help="Sweep once, see that work through, and exit.")
     ] = False,
+    format: o.Format = "text",
 ) -> Exit:
     """Run the daemon. It only reports until the policy file sets daemon.dry_run to false."""
     from sg_unblocker.cli.run import run_daemon
 
-    return run_daemon(where, dry_run=dry_run, once=once)
+    return run_daemon(where, dry_run=dry_run, once=once, format=format)
 
 
 @command(app, changes_things=True)
 def pause(
     where: o.Where,
     reason: Annotated[str, Option(metavar="TEXT", help="Shown in `status` and the notice.")] = "",
+    format: o.Format = "text",
 ) -> Exit:
     """Stop every daemon on this store from going forward. Undos and commands still run."""
     from sg_unblocker.cli.pause import pause_daemon
 
-    return pause_daemon(where, reason)
+    return pause_daemon(where, reason, format)
 
 
 @command(app, changes_things=True)
-def resume(where: o.Where) -> Exit:
+def resume(
+    where: o.Where,
+    reason: Annotated[str, Option(metavar="TEXT", help="Shown in the notice.")] = "",
+    format: o.Format = "text",
+) -> Exit:
     """Let the daemons go on after `pause`."""
     from sg_unblocker.cli.pause import resume_daemon
 
-    return resume_daemon(where)
+    return resume_daemon(where, reason, format)
 
 
 @command(app)

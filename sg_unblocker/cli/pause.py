@@ -4,12 +4,11 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 
-from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
+from sg_unblocker.cli.result import Result
 from sg_unblocker.daemon import replicas
 from sg_unblocker.engine.context import Engine
 from sg_unblocker.engine.overview import cutting_traffic
@@ -27,7 +26,7 @@ from sg_unblocker.report.lines import FAINT, GOOD, NOTICE, Lines
 TIME_TO_SPARE = 15 * MINUTE
 
 
-def pause_daemon(where: Where, reason: str) -> Exit:
+def pause_daemon(where: Where, reason: str, format: str) -> Exit:
     with _daemons_store(where) as engine:
         _store(engine, paused=True, reason=reason)
         lines = Lines()
@@ -39,21 +38,23 @@ def pause_daemon(where: Where, reason: str) -> Exit:
             lines.add(f"That holds {phrases.count(count, 'running daemon')}.")
         else:
             lines.add(("No daemon is running on this store. Is it the right one?", NOTICE))
-        terminal.show(lines)
-        _show_cuts(cutting_traffic(engine), engine.now(), where.config)
-    return Exit.DONE
+        result, cutting = Result(engine, where, format), cutting_traffic(engine)
+        result.show(lines)
+        _show_cuts(result, cutting)
+        return result.end_quietly(Exit.DONE, cutting, paused=True)
 
 
-def resume_daemon(where: Where) -> Exit:
+def resume_daemon(where: Where, reason: str, format: str) -> Exit:
     with _daemons_store(where) as engine:
         lines = Lines()
         if read_pause(engine.store).paused:
-            _store(engine, paused=False)
+            _store(engine, paused=False, reason=reason)
             lines.add(("Resumed. ", f"bold {GOOD}"), f"The daemons on {engine.store.name} go on.")
         else:
             lines.add(f"Nothing is paused in {engine.store.name}.")
-        terminal.show(lines)
-    return Exit.DONE
+        result = Result(engine, where, format)
+        result.show(lines)
+        return result.end_quietly(Exit.DONE, paused=False)
 
 
 def paused_line(pause: Pause) -> str:
@@ -74,7 +75,7 @@ def _daemons_store(where: Where) -> Iterator[Engine]:
         yield engine
 
 
-def _store(engine: Engine, *, paused: bool, reason: str = "") -> None:
+def _store(engine: Engine, *, paused: bool, reason: str) -> None:
     """Asks STS for our name only afterwards, since stopping the daemon must not depend on it."""
     pause = Pause(paused, f"someone on {socket.gethostname()}", reason, engine.now())
     write_pause(engine.store, pause)
@@ -84,18 +85,19 @@ def _store(engine: Engine, *, paused: bool, reason: str = "") -> None:
             write_pause(engine.store, named)
 
 
-def _show_cuts(jobs: Sequence[Job], now: float, config: Path | None) -> None:
+def _show_cuts(result: Result, jobs: Sequence[Job]) -> None:
+    now, config = result.engine.now(), result.where.config
     lines = Lines()
     lines.add(
         ("These jobs have traffic cut just now:", NOTICE)
         if jobs
         else "No open job has traffic cut."
     )
-    terminal.show(lines)
-    terminal.show(outcomes(jobs, config))
+    result.show(lines)
+    result.show(outcomes(jobs, config))
     if updates := [job.updated for job in jobs if job.request.trigger is not Trigger.CLI]:
         age = (now - min(updates) + TIME_TO_SPARE) // MINUTE * MINUTE
         undo = with_config(["restore", "--since", duration(age)], config)
         lines = Lines()
         lines.add(("To undo all of the daemon's recent cuts: ", FAINT), undo, wrap=False)
-        terminal.show(lines)
+        result.show(lines)

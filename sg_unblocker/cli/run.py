@@ -4,17 +4,17 @@ import os
 import signal
 import threading
 import time
-from pathlib import Path
 
 import structlog
 
-from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected, scope_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.options import Where
+from sg_unblocker.cli.result import Result
 from sg_unblocker.daemon.notify import SEND_TIMEOUT
 from sg_unblocker.daemon.once import Round, run_once
 from sg_unblocker.daemon.service import Daemon, Service
+from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.request import Trigger
 from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.lines import BAD
@@ -28,7 +28,9 @@ STOP_WITHIN = 7.0
 PATIENCE, PATIENCE_ONCE = 0.5, 6 * SEND_TIMEOUT
 
 
-def run_daemon(where: Where, *, dry_run: bool, once: bool) -> Exit:
+def run_daemon(where: Where, *, dry_run: bool, once: bool, format: str) -> Exit:
+    if format == "json" and not once:
+        raise UsageError("--format json needs --once; a daemon that keeps running only logs")
     with connected(where) as engine:
 
         def stop(number: int, _frame: object) -> None:
@@ -46,7 +48,7 @@ def run_daemon(where: Where, *, dry_run: bool, once: bool) -> Exit:
             patience=PATIENCE_ONCE if once else PATIENCE,
         )
         if once:
-            return _report(run_once(daemon), where.config)
+            return _report(run_once(daemon), Result(engine, where, format))
         Service(daemon).run()
         return Exit.DONE
 
@@ -61,11 +63,16 @@ def _exit_after(seconds: float, code: Exit) -> None:
     threading.Thread(target=end, daemon=True).start()
 
 
-def _report(done: Round, config: Path | None) -> Exit:
-    lines = outcomes(done.jobs, config)
-    for flood in done.floods:
-        lines.add((f"{flood.target}: {flood.headline}", BAD))
-    terminal.show(lines)
+def _report(done: Round, result: Result) -> Exit:
+    lines = outcomes(done.jobs, result.where.config)
+    floods = [f"{flood.target}: {flood.headline}" for flood in done.floods]
+    for flood in floods:
+        lines.add((flood, BAD))
+    result.show(lines)
+    return result.end_quietly(_exit_for(done), done.jobs, floods=floods)
+
+
+def _exit_for(done: Round) -> Exit:
     if not done.complete:
         return Exit.ERROR
     code = exit_for(job for job in done.jobs if job.request.trigger is not Trigger.CLEANUP)

@@ -13,7 +13,7 @@ from sg_unblocker.report.safe import to_csv
 CSV_COLUMNS = (
     *("id", "account", "region", "group_id", "group_name", "vpc_id", "state", "trigger"),
     *("asked_by", "mode", "flags", "policy_hash", "created", "updated", "summary"),
-    "restore_command",
+    *("restore_command", "reason", "restore_reason"),
 )
 
 
@@ -53,6 +53,8 @@ def _job(job: Job, config: Path | None) -> Json:
         "updated": timestamp(job.updated),
         "summary": summary(job),
         "restore_command": restore_command(job, config),
+        "reason": job.request.reason or None,
+        "restore_reason": (job.undo and job.undo.reason) or None,
         "tagged_by": job.tagged_by or None,
         "waits_until": timestamp(until) if until else None,
         "planned": list(job.plan.steps),

@@ -55,8 +55,11 @@ def jobs_in_full(
         lines.add("  state: ", (job.state.shown, _style(job.state)), (f"  job {job.id}", FAINT))
         terms = " ".join((job.request.trigger, *words.flags(job)))
         lines.add(f"  asked by: {words.asked_by(job)} ({terms}; policy {job.plan.policy_hash})")
+        if job.request.reason:
+            lines.add(f"  reason: {job.request.reason}")
         if job.undo and job.undo.asked_by:
-            lines.add(f"  restored by: {job.undo.asked_by}")
+            reason = f" ({job.undo.reason})" if job.undo.reason else ""
+            lines.add(f"  restored by: {job.undo.asked_by}{reason}")
         for line in job.plan.traffic if job.started is not None else ():
             lines.add(("  approved: ", FAINT), line)
         for entry in journals.get(job.id, ()):

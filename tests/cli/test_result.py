@@ -1,18 +1,11 @@
 """`--format json` and `--reason` on the commands that write."""
 
-from contextlib import closing
 
 import pytest
 
-from sg_unblocker.state.sqlite import SqliteStore
-from tests.support import PROTECT
+from tests.support import DELETE, PROTECT
 
 JSON = ("--format", "json")
-
-
-def stored(tool):
-    with closing(SqliteStore(tool.folder / "state.db")) as store:
-        return store.jobs()
 
 
 def test_delete_and_restore_print_one_document_and_store_their_reasons(net, tool):
@@ -30,7 +23,8 @@ def test_delete_and_restore_print_one_document_and_store_their_reasons(net, tool
 
     (job,) = tool.restore(group, *JSON, "--reason", "INC-2").json["jobs"]
     assert (job["state"], job["successor"]) == ("restored", net.groups()["web"])
-    assert [(it.request.reason, it.undo.reason) for it in stored(tool)] == [("CHG-1", "INC-2")]
+    assert (job["reason"], job["restore_reason"]) == ("CHG-1", "INC-2")
+    assert all(reason in tool("status", group).out for reason in ("CHG-1", "INC-2"))
 
     assert tool.restore(group, *JSON).json["outcome"] == "done"
 
@@ -56,3 +50,12 @@ def test_a_reason_that_cannot_be_stored_is_refused_before_any_call(aws, net, too
 
     assert (result.code, aws.calls) == (2, [])
     assert "--reason" in result.err
+
+
+def test_the_daemons_commands_print_a_document_too(net, tool):
+    net.group("old", DELETE)
+
+    assert tool("pause", *JSON).json["paused"] is True
+    assert tool("resume", *JSON, "--reason", "all clear").json["paused"] is False
+    assert [job["state"] for job in tool.sweep(*JSON).json["jobs"]] == ["deleted"]
+    assert tool("run", *JSON).code == 2
