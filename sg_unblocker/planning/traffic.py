@@ -93,7 +93,7 @@ class Traffic:
         naming = {r.group_id for group in self._changing for r in snapshot.rules_naming(group)}
         self._concerned = self._changing | naming
         self._indexes: dict[tuple[str, int], RuleIndex] = {}
-        self._overlaps: dict[tuple[str, str, int], dict[int, list[Rule]]] = {}
+        self._overlaps: dict[tuple[str, str, int, bool], dict[int, list[Rule]]] = {}
         self._found: dict[tuple[object, ...], Difference | None] = {}
         self._admitted: dict[tuple[int, str, frozenset[str]], bool] = {}
         self.affected = list(self._affected())
@@ -156,12 +156,19 @@ class Traffic:
             self._indexes[group_id, when] = RuleIndex(rules)
         return self._indexes[group_id, when]
 
-    def _overlapping(self, group_id: str, other_id: str, when: int) -> dict[int, list[Rule]]:
+    def _at_stake(self, group_id: str, when: int, stays: bool) -> Iterator[tuple[int, Rule]]:
+        """With their positions. A group that stays keeps each rule whose peer does not change."""
+        rules = enumerate(self._index(group_id, when).rules)
+        return ((n, rule) for n, rule in rules if not stays or rule.peer in self._changing)
+
+    def _overlapping(
+        self, group_id: str, other_id: str, when: int, stays: bool
+    ) -> dict[int, list[Rule]]:
         """By the position of each rule of one group: those of another at the other time."""
-        key = (group_id, other_id, when)
+        key = (group_id, other_id, when, stays)
         if key not in self._overlaps:
             others = self._index(other_id, 1 - when)
-            pairs = enumerate(map(others.overlapping, self._index(group_id, when).rules))
+            pairs = ((n, others.overlapping(r)) for n, r in self._at_stake(group_id, when, stays))
             self._overlaps[key] = {number: rules for number, rules in pairs if rules}
         return self._overlaps[key]
 
@@ -171,11 +178,12 @@ class Traffic:
         """What some groups allow at one time that others do not at the other."""
         found = []
         for group_id in these:
-            if group_id in others and group_id not in self._concerned:
+            stays = group_id in others
+            if stays and group_id not in self._concerned:
                 continue
-            overlaps = {other: self._overlapping(group_id, other, when) for other in others}
+            overlaps = {other: self._overlapping(group_id, other, when, stays) for other in others}
             sources = index(others, overlaps.__getitem__)
-            for number, rule in enumerate(self._index(group_id, when).rules):
+            for number, rule in self._at_stake(group_id, when, stays):
                 # Many combinations of groups share the few that matter to a rule.
                 matter = sources.get(number, ())
                 key = (group_id, number, when, ipv6, *matter)

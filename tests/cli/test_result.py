@@ -1,6 +1,5 @@
 """`--format json` and `--reason` on the commands that write."""
 
-
 import pytest
 
 from tests.support import DELETE, PROTECT
