@@ -11,7 +11,7 @@ from sg_unblocker.sandbox.store import Record
 from sg_unblocker.sandbox.wire.responses import iso_time
 from sg_unblocker.sandbox.world import Region, handles
 
-RECORDED = ("CreateTags", "DeleteSecurityGroup")
+RECORDED = ("CreateTags", "DeleteSecurityGroup", "DeleteSubnet", "DeleteVpc")
 
 _PAGING = Paging(least=1, most=50, default=50, invalid="InvalidMaxResultsException")
 _RETENTION = 90 * 24 * 3600

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sg_unblocker.sandbox.ec2 import (
     associations,
     endpoints,
+    gateways,
     instances,
     interfaces,
     lookup,
@@ -20,6 +21,7 @@ from sg_unblocker.sandbox.ec2.records import (
     Eni,
     Group,
     Instance,
+    InternetGateway,
     LaunchTemplate,
     Peering,
     PrefixList,
@@ -59,17 +61,21 @@ def group_set(groups: Groups) -> frozenset[str]:
 class Network(View):
     """A VPC with two subnets. Builders return ids; `groups` is one group id or several."""
 
-    def __init__(self, store: Region, ipv6: bool, tags: Tags) -> None:
+    def __init__(self, store: Region, vpc_id: str) -> None:
         self.store, self.world = store, store.world
         self.account, self.region = store.account, store.name
-        prefix = f"10.{sum(len(each[Vpc]) for each in self.world.regions.values()) % 256}"
-        self.cidr = f"{prefix}.0.0/16"
-        self.vpc_id = vpcs.create(store, self.cidr, ipv6, dict(tags or {})).id
-        self.default_group = lookup.default_group(store, self.vpc_id)
-        self.subnet_ids = [self.world.new_id("subnet"), self.world.new_id("subnet")]
-        for id, zone, third in zip(self.subnet_ids, "ab", (0, 128), strict=True):
-            cidr = f"{prefix}.{third}.0/17"
-            store.put(Subnet(id=id, vpc_id=self.vpc_id, cidr=cidr, zone=self.region + zone))
+        self.vpc_id, self.cidr = vpc_id, store[Vpc][vpc_id].cidr
+        self.default_group = lookup.default_group(store, vpc_id)
+        self.subnet_ids = [subnet.id for subnet in store[Subnet].linked(vpc_id)]
+
+    @classmethod
+    def create(cls, store: Region, ipv6: bool, tags: Tags) -> "Network":
+        prefix = f"10.{sum(len(each[Vpc]) for each in store.world.regions.values()) % 256}"
+        vpc_id = vpcs.create(store, f"{prefix}.0.0/16", ipv6, dict(tags or {})).id
+        for zone, third in ("a", 0), ("b", 128):
+            id, cidr = store.world.new_id("subnet"), f"{prefix}.{third}.0/17"
+            store.put(Subnet(id=id, vpc_id=vpc_id, cidr=cidr, zone=store.name + zone))
+        return cls(store, vpc_id)
 
     @builder
     def group(
@@ -208,6 +214,22 @@ class Network(View):
             tags=dict(tags or {}),
         )
         return endpoints.create(self.store, endpoint).id
+
+    @builder
+    def guardduty(self) -> tuple[str, str]:
+        """The endpoint and the group that Runtime Monitoring puts into a VPC."""
+        tags = {"GuardDutyManaged": "true"}
+        group = self.group(f"GuardDutyManagedSecurityGroup-{self.vpc_id}", tags)
+        self.allow(group, self.cidr)
+        return self.endpoint(group, tags, service="guardduty-data"), group
+
+    @builder
+    def internet_gateway(self) -> str:
+        return self.store.put(InternetGateway(id=self.world.new_id("igw"), vpc_id=self.vpc_id)).id
+
+    @builder
+    def nat_gateway(self, tags: Tags = None, *, public: bool = True) -> str:
+        return gateways.create_nat(self.store, self.subnet_ids[0], public, dict(tags or {})).id
 
     @builder
     def function(

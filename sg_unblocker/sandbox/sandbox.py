@@ -100,7 +100,12 @@ class Sandbox(Gateway):
         self, account: str = ACCOUNT, region: str = REGION, *, ipv6: bool = False, tags: Tags = None
     ) -> Network:
         with self.world.locked():
-            return Network(self.world.region(account, region), ipv6, tags)
+            return Network.create(self.world.region(account, region), ipv6, tags)
+
+    def network_of(self, vpc_id: str, account: str = ACCOUNT, region: str = REGION) -> Network:
+        """For building in a VPC that a client has made."""
+        with self.world.locked():
+            return Network(self.world.region(account, region), vpc_id)
 
     @property
     def writes(self) -> list[Call]:
@@ -124,7 +129,7 @@ class Sandbox(Gateway):
         self.identities.closed_accounts.add(account)
 
     def forward_events(self, queue_url: str) -> None:
-        """Send each failed DeleteSecurityGroup to this queue, as EventBridge would."""
+        """Send each failed delete that CloudTrail records to this queue, as EventBridge would."""
         self.world.part(Trail).queues.append(queue_url)
 
     def hosts(self) -> dict[str, Host]:

@@ -3,6 +3,7 @@
 from sg_unblocker.sandbox.ec2 import (
     associations,
     endpoints,
+    gateways,
     groups,
     instances,
     interfaces,
@@ -16,6 +17,7 @@ from sg_unblocker.sandbox.ec2 import (
 __all__ = [
     "associations",
     "endpoints",
+    "gateways",
     "groups",
     "instances",
     "interfaces",

@@ -1,6 +1,6 @@
 """VPC endpoints. A change of groups shows on the endpoint at once, and on its ENIs later."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from sg_unblocker.sandbox.calls import AwsError, Call, Json
@@ -11,7 +11,7 @@ from sg_unblocker.sandbox.ec2.tags import requested_tags, tag_list
 from sg_unblocker.sandbox.listing import TAG_FILTERS, describe
 from sg_unblocker.sandbox.world import Region, handles
 
-_GROUP_CHANGES = {"AddSecurityGroupIds", "RemoveSecurityGroupIds"}
+_CHANGES = {"AddSecurityGroupIds", "RemoveSecurityGroupIds", "RemoveSubnetIds"}
 
 
 def create(region: Region, endpoint: Endpoint) -> Endpoint:
@@ -79,7 +79,7 @@ def describe_endpoints(region: Region, call: Call) -> Json:
             **TAG_FILTERS,
             "service-name": lambda endpoint: endpoint.service,
             "vpc-endpoint-id": lambda endpoint: endpoint.id,
-            "vpc-endpoint-state": lambda endpoint: "available",
+            "vpc-endpoint-state": lambda endpoint: endpoint.state,
             "vpc-endpoint-type": lambda endpoint: endpoint.type,
             "vpc-id": lambda endpoint: endpoint.vpc_id,
         },
@@ -90,7 +90,7 @@ def describe_endpoints(region: Region, call: Call) -> Json:
 def modify_endpoint(region: Region, call: Call) -> Json:
     endpoint = _editable(region, call["VpcEndpointId"])
     added, removed = call.get("AddSecurityGroupIds", ()), call.get("RemoveSecurityGroupIds", ())
-    if others := call.params.keys() - {"VpcEndpointId", "DryRun"} - _GROUP_CHANGES:
+    if others := call.params.keys() - {"VpcEndpointId", "DryRun"} - _CHANGES:
         raise AwsError("UnsupportedOperation", f"The sandbox cannot change {sorted(others)}")
     wanted = endpoint.groups.union(added).difference(removed)
     if not wanted:
@@ -102,15 +102,37 @@ def modify_endpoint(region: Region, call: Call) -> Json:
         if error.code != "InvalidGroup.NotFound":
             raise
         raise AwsError("InvalidSecurityGroupId.NotFound", error.message) from None
-    region.update(endpoint, groups=groups)
+    leaving = call.get("RemoveSubnetIds", ())
+    subnet_ids = tuple(id for id in endpoint.subnet_ids if id not in leaving)
+    _release(region, endpoint, leaving)
+    region.update(endpoint, groups=groups, subnet_ids=subnet_ids)
     interfaces.follow(region, endpoint.id, groups, region.world.delays.endpoint)
     return {"Return": True}
 
 
 @handles("ec2", "DeleteVpcEndpoints")
 def delete_endpoints(region: Region, call: Call) -> Json:
-    for endpoint in [_editable(region, id) for id in call["VpcEndpointIds"]]:
-        region.remove(endpoint)
+    """What it cannot delete is an item of the answer, not an error."""
+    unsuccessful = []
+    for id in call["VpcEndpointIds"]:
+        try:
+            endpoint = _editable(region, id)
+        except AwsError as error:
+            code = error.code.replace("EndpointId.", "Endpoint.")
+            unsuccessful.append(
+                {"ResourceId": id, "Error": {"Code": code, "Message": error.message}}
+            )
+        else:
+            region.remove(endpoint)
+            _release(region, endpoint, endpoint.subnet_ids)
+    return {"Unsuccessful": unsuccessful}
+
+
+def _release(region: Region, endpoint: Endpoint, subnet_ids: Collection[str]) -> None:
+    def remove_enis() -> None:
         for eni in region[Eni].linked(endpoint.id):
-            region.world.later(region.world.delays.endpoint, partial(region.remove, eni))
-    return {"Unsuccessful": []}
+            if eni.subnet_id in subnet_ids:
+                region.remove(eni)
+
+    if subnet_ids:
+        region.world.later(region.world.delays.endpoint, remove_enis)

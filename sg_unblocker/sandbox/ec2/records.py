@@ -32,6 +32,28 @@ class Subnet(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class InternetGateway(Record):
+    missing = "InvalidInternetGatewayID.NotFound"
+
+    vpc_id: str | None = None
+
+    def links(self) -> Iterable[str]:
+        return filter(None, [self.vpc_id])
+
+
+@dataclass(frozen=True, kw_only=True)
+class NatGateway(Record):
+    """A deleted one stays listed, as on AWS."""
+
+    missing = "NatGatewayNotFound"
+
+    vpc_id: str
+    subnet_id: str
+    public: bool
+    state: str = "available"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Peering(Record):
     """A peering connection or a transit gateway. Each side's region has its own record."""
 

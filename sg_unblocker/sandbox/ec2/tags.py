@@ -10,7 +10,9 @@ _MAX_TAGS, _MAX_KEY, _MAX_VALUE = 50, 127, 256
 _KINDS: dict[str, tuple[type[Record], str]] = {
     "eni": (records.Eni, "network-interface"),
     "i": (records.Instance, "instance"),
+    "igw": (records.InternetGateway, "internet-gateway"),
     "lt": (records.LaunchTemplate, "launch-template"),
+    "nat": (records.NatGateway, "natgateway"),
     "pl": (records.PrefixList, "prefix-list"),
     "sg": (records.Group, "security-group"),
     "sgr": (records.Rule, "security-group-rule"),

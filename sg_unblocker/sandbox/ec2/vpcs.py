@@ -10,6 +10,7 @@ from sg_unblocker.sandbox.ec2.records import (
     Endpoint,
     Eni,
     Group,
+    InternetGateway,
     Permission,
     PrefixList,
     Subnet,
@@ -63,7 +64,8 @@ def _render_vpc(region: Region, vpc: Vpc) -> Json:
 
 
 def _held(id: str) -> AwsError:
-    return AwsError("DependencyViolation", f"The '{id}' has dependencies and cannot be deleted.")
+    message = f"The {id.partition('-')[0]} '{id}' has dependencies and cannot be deleted."
+    return AwsError("DependencyViolation", message)
 
 
 @handles("ec2", "CreateVpc")
@@ -114,6 +116,7 @@ def delete_vpc(region: Region, call: Call) -> Json:
     if (
         others
         or region[Subnet].linked(vpc.id)
+        or region[InternetGateway].linked(vpc.id)
         or region[Association].linked(vpc.id)
         or any(endpoint.vpc_id == vpc.id for endpoint in region[Endpoint])
     ):

@@ -124,7 +124,14 @@ def get_configuration(region: Region, call: Call) -> Json:
 def get_function(region: Region, call: Call) -> Json:
     function = _find(region, call)
     tags = region[Function][function.name].tags
-    return {"Configuration": _configuration(region, function), "Tags": tags or None}
+    # Terraform takes a function without its code for one that does not exist yet.
+    code = {"RepositoryType": "S3"}
+    return {"Configuration": _configuration(region, function), "Code": code, "Tags": tags or None}
+
+
+@handles("lambda", "GetFunctionCodeSigningConfig")
+def get_code_signing_config(region: Region, call: Call) -> Json:
+    return {"FunctionName": _find(region, call).name}
 
 
 @handles("lambda", "ListFunctions")
