@@ -39,10 +39,10 @@ soak: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto tests/proofs/test_properties.py --hypothesis-profile soak
 
 # Each tool is installed as a user would, in an environment of its own.
-bench: $(VENV)/.dev .venv-custodian
+bench: $(VENV)/.dev .venv-custodian tools
 	$(PYTHON) -m venv .venv-bench
 	rm -rf build && .venv-bench/bin/pip install --quiet --constraint constraints.txt .
-	$(BIN)/python -m bench $(ONLY)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m bench $(ONLY)
 
 .venv-custodian:
 	$(PYTHON) -m venv $@

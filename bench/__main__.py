@@ -2,7 +2,7 @@ import os
 import platform
 import sys
 
-from bench import commands, custodian, daemon, long_runs, on_call, scale, stores
+from bench import commands, custodian, daemon, long_runs, on_call, scale, stores, wrap
 from bench.harness import warm_up
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "refused": long_runs.refused_for_an_hour,
     "week": long_runs.week,
     "minutes": long_runs.minutes,
+    "wrap": wrap.stalls,
     "modes": commands.modes,
     "status": stores.status,
     "expiry": stores.many_jobs,

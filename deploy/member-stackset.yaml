@@ -121,14 +121,19 @@ Resources:
             - drs:DescribeReplicationConfigurationTemplates
             - ds:DescribeDirectories
             - ec2:DescribeClientVpnEndpoints
+            - ec2:DescribeEgressOnlyInternetGateways
             - ec2:DescribeInstanceAttribute
             - ec2:DescribeInstanceConnectEndpoints
             - ec2:DescribeInstances
+            - ec2:DescribeInternetGateways
             - ec2:DescribeLaunchTemplateVersions
             - ec2:DescribeManagedPrefixLists
+            - ec2:DescribeNatGateways
+            - ec2:DescribeNetworkAcls
             - ec2:DescribeNetworkInterfaceAttribute
             - ec2:DescribeNetworkInterfaces
             - ec2:DescribeRegions
+            - ec2:DescribeRouteTables
             - ec2:DescribeSecurityGroupReferences
             - ec2:DescribeSecurityGroupRules
             - ec2:DescribeSecurityGroupVpcAssociations
@@ -136,7 +141,10 @@ Resources:
             - ec2:DescribeSpotFleetRequests
             - ec2:DescribeSpotInstanceRequests
             - ec2:DescribeStaleSecurityGroups
+            - ec2:DescribeSubnets
             - ec2:DescribeVpcEndpoints
+            - ec2:DescribeVpcs
+            - ec2:DescribeVpnGateways
             - ecs:DescribeCapacityProviders
             - ecs:DescribeServices
             - ecs:ListClusters
@@ -227,8 +235,6 @@ Resources:
               - ec2:CreateSecurityGroup
               - ec2:DeleteNetworkInterface
               - ec2:DeleteSecurityGroup
-              - ec2:DescribeSubnets
-              - ec2:DescribeVpcs
               - ec2:DisassociateSecurityGroupVpc
               - ec2:GetSecurityGroupsForVpc
               - ec2:ModifyNetworkInterfaceAttribute
@@ -328,12 +334,12 @@ Resources:
     Type: AWS::Events::Rule
     Condition: Forwards
     Properties:
-      Description: Tells sg-unblocker of deletes that failed because the group is in use.
+      Description: Tells sg-unblocker of deletes that failed because a group, subnet or VPC is in use.
       EventPattern:
         source: [aws.ec2]
         detail-type: [AWS API Call via CloudTrail]
         detail:
-          eventName: [DeleteSecurityGroup]
+          eventName: [DeleteSecurityGroup, DeleteSubnet, DeleteVpc]
           errorCode: [Client.DependencyViolation, Client.InvalidGroup.InUse]
       Targets:
         - Id: ops-bus

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
 
@@ -82,6 +83,10 @@ class Tool:
                 env={"SG_UNBLOCKER_CONFIG": str(self.config)},
                 catch_exceptions=False,
             )
+            # A client that is made after the sandbox has closed would spoil the shared ones.
+            for thread in threading.enumerate():
+                if "make_clients" in thread.name:
+                    thread.join()
         return Result(result.exit_code, result.stdout, result.stderr)
 
     def delete(self, *arguments):

@@ -23,9 +23,9 @@ def blocks(page, language):
 
 
 def commands(page):
-    """Also those that a Terraform provisioner runs."""
+    """Also those that a CI job runs."""
     shell = re.findall(r"^sg-unblocker (.*)", "".join(blocks(page, "sh")), re.M)
-    return shell + re.findall(r'command = "sg-unblocker (.*)"', "".join(blocks(page, "hcl")))
+    return shell + re.findall(r"run: exec sg-unblocker (.*)", "".join(blocks(page, "yml")))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,8 @@ def test_a_command_runs_in_the_demos_vpc(aws, net, tool, monkeypatch, page, line
     Path("plan.json").write_text('{"format_version": "1.2", "planned_values": {}}')
     for example, real in {
         r"--account \d+ --region \S+": "",
-        r"sg-0123456789abcdef0|\$\{self.arn\}": group,
+        "sg-0123456789abcdef0": group,
+        "-- terraform ": "-- true ",
         "vpc-0123456789abcdef0": f"{net.vpc_id} --ignore-latent",
     }.items():
         line = re.sub(example, real, line)
@@ -47,9 +48,10 @@ def test_a_command_runs_in_the_demos_vpc(aws, net, tool, monkeypatch, page, line
     if name in ("restore", "status"):
         tool.delete(group)
 
-    result = tool(name, *arguments, *(["--yes"] if name in ("delete", "restore") else []))
+    result = tool(name, *arguments, *(["--yes"] if name in ("delete", "restore", "clear") else []))
 
-    assert result.code == 0, result.text
+    # The demo's VPC has live resources, which `clear` leaves.
+    assert result.code == (3 if name == "clear" else 0), result.text
 
 
 def test_the_readme_shows_what_plan_really_prints(net, tool, every_source):

@@ -27,7 +27,7 @@ resource "aws_cloudwatch_event_rule" "failed_deletes" {
     source        = ["aws.ec2"]
     "detail-type" = ["AWS API Call via CloudTrail"]
     detail = {
-      eventName = ["DeleteSecurityGroup"]
+      eventName = ["DeleteSecurityGroup", "DeleteSubnet", "DeleteVpc"]
       errorCode = ["Client.DependencyViolation", "Client.InvalidGroup.InUse"]
     }
   })

@@ -15,7 +15,7 @@ from sg_unblocker.cli.exits import Exit
 from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.report.safe import printable
 
-Work = Callable[..., Exit]
+Work = Callable[..., int]
 
 # A function that takes `where` gets these options in its place.
 WHERE = {
@@ -37,8 +37,13 @@ class _NoRepeats(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def command(app: typer.Typer, *, changes_things: bool = False) -> Callable[[Work], Work]:
-    """`changes_things`: the exit code is about those changes, even if the output was lost."""
+def command(
+    app: typer.Typer, *, changes_things: bool = False, runs_another: bool = False
+) -> Callable[[Work], Work]:
+    """`changes_things`: the exit code is about those changes, even if the output was lost.
+
+    `runs_another`: the options that follow its first argument are that program's.
+    """
 
     def register(work: Work) -> Work:
         own = dict(inspect.signature(work).parameters)
@@ -56,7 +61,8 @@ def command(app: typer.Typer, *, changes_things: bool = False) -> Callable[[Work
         signature = inspect.Signature([*own.values(), *shared])
         run.__signature__ = signature  # type: ignore[attr-defined]
         run.__annotations__ = {name: it.annotation for name, it in signature.parameters.items()}
-        app.command(cls=_NoRepeats)(run)
+        settings = {"allow_interspersed_args": not runs_another}
+        app.command(cls=_NoRepeats, context_settings=settings)(run)
         return work
 
     return register
@@ -64,7 +70,7 @@ def command(app: typer.Typer, *, changes_things: bool = False) -> Callable[[Work
 
 def _run(
     work: Work, given: dict[str, Any], takes_where: bool, debug: bool, changes_things: bool
-) -> Exit:
+) -> int:
     from sg_unblocker.cli.logs import logging_to_stderr  # Not needed for `--help`.
 
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.cli import terminal
+from sg_unblocker.cli.clear import say_if_blocked
 from sg_unblocker.cli.connect import connected, seconds, target_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.groups import ARN, no_such_name, parse_groups, resolve
@@ -55,6 +56,8 @@ def delete_groups(
             return result.end(Exit.REFUSED, plan=plan)
         count = len(preview.fresh.groups) + len(preview.resumed)
         if not count:
+            if selection.every and selection.vpc:
+                say_if_blocked(engine, preview.plan.target, selection.vpc, ())
             return result.end(Exit.DONE, plan=plan)
         if not yes and not terminal.agrees(_question(count, preview)):
             return result.end(Exit.REFUSED, plan=plan)
@@ -62,7 +65,10 @@ def delete_groups(
         # While a person was thinking, anything may have changed.
         unchanged = yes and not preview.resumed
         jobs = watch(engine, jobs, patience, preview.snapshot if unchanged else None)
-        return result.end(exit_for(jobs), jobs, plan=plan)
+        code = result.end(exit_for(jobs), jobs, plan=plan)
+        if selection.every and selection.vpc:
+            say_if_blocked(engine, preview.plan.target, selection.vpc, jobs)
+        return code
 
 
 def _question(count: int, preview: Preview) -> str:

@@ -126,6 +126,14 @@ TakeOver = Annotated[
     bool,
     Option("--take-over", help="Finish a job that another store began, if that store is lost."),
 ]
+DetachedEnis = Annotated[
+    bool,
+    Option(
+        "--detached-enis",
+        help="Also delete detached ENIs whose owner is not shown to be gone, if they have no "
+        "Elastic IP.",
+    ),
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and change nothing.")]
 Reason = Annotated[

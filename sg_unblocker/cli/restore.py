@@ -102,6 +102,8 @@ def _named(result: Result, words: Sequence[str], vpc: str | None) -> list[Job]:
 
 def _last_job(engine: Engine, target: Target, word: str, vpc: str | None) -> Job:
     jobs = _changed_a_group(engine.store.jobs(group=word))
+    if not jobs and word.startswith(("eni-", "vpce-")):
+        raise UsageError(f"{word} cannot be restored; only groups can")
     here = [job for job in jobs if job.target == target]
     if group := resolve(word, [job.group for job in here], vpc):
         own = [job for job in here if job.group.id == group.id]

@@ -43,10 +43,13 @@ class Include(Section):
 
     def excludes(self, group: Group) -> str | None:
         """The rule that leaves the group out, if any."""
-        if self.vpcs and group.vpc_id not in self.vpcs:
-            return f"policy.include.vpcs does not list {group.vpc_id}"
+        return self.leaves_out(group.vpc_id, group.tags)
+
+    def leaves_out(self, vpc_id: str, tags: Tags) -> str | None:
+        if self.vpcs and vpc_id not in self.vpcs:
+            return f"policy.include.vpcs does not list {vpc_id}"
         for key, values in self.tags.items():
-            if not _find_tag(group.tags, key, values, matches):
+            if not _find_tag(tags, key, values, matches):
                 return f"policy.include.tags requires {key}={' or '.join(values)}"
         return None
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.daemon import notices
+from sg_unblocker.daemon.blocked import BlockedNetworks
 from sg_unblocker.daemon.notices import Notice
 from sg_unblocker.daemon.reporter import Reporter
 from sg_unblocker.engine import admission
@@ -22,6 +23,7 @@ from sg_unblocker.model.network import Target
 from sg_unblocker.state.lease import LeaseBusy
 from sg_unblocker.triggers import feeds
 from sg_unblocker.triggers.cleanup import find_placeholders
+from sg_unblocker.triggers.network_feed import poll_network_deletes
 from sg_unblocker.triggers.stalls import Stall, find_stalls, oldest_that_counts
 from sg_unblocker.triggers.tagged import find_tagged
 
@@ -43,6 +45,7 @@ class Sweeper:
     def __init__(self, engine: Engine, reporter: Reporter) -> None:
         self._engine = engine
         self._reporter = reporter
+        self._blocked = BlockedNetworks(reporter)
         self._asked_for_precedence: set[Target] = set()
 
     def poll_trail(self, target: Target) -> bool:
@@ -50,6 +53,7 @@ class Sweeper:
         try:
             if self._engine.config.triggers.stalled.polls_trail:
                 feeds.poll_trail(self._engine, target)
+                poll_network_deletes(self._engine, target)
         except Exception as error:
             self._reporter.failed("cloudtrail", error, target=str(target))
             return False
@@ -78,7 +82,9 @@ class Sweeper:
         swept = self._sweep(work) if sweep else []
         stalls = self._stalls(target)
         ripe = [stall for stall in stalls if stall.ripe_at <= engine.now()]
-        stalled = self._stalled(work, ripe, sweep)
+        stalled = self._blocked.requests(work, ripe, sweep=sweep)
+        ripe_groups = [it for it in ripe if it.request.subject_id.startswith("sg-")]
+        stalled += self._stalled(work, ripe_groups, sweep)
         asked = {subject.id: (request, subject) for request, subject in (*stalled, *swept)}
 
         result = reconcile(work, self._takes, asked.values())

@@ -70,7 +70,9 @@ def _proposal(work: Pass, request: Request, subject: Subject) -> tuple[Job, bool
         return None
     # A job that turned back stays ended until a person deletes by hand or tags the group anew.
     by_tag = request.trigger is Trigger.TAG
-    if any(job.state.turned_back and (job.tagged or not by_tag) for job in jobs):
+    # Running `wrap` again is such a person's word.
+    ended = () if request.trigger is Trigger.WRAP else jobs
+    if any(job.state.turned_back and (job.tagged or not by_tag) for job in ended):
         return None
     own = (
         job for job in jobs if (job.request.trigger, job.dry_run) == (request.trigger, work.dry_run)
@@ -191,7 +193,7 @@ def _decide(
 
 def refuse(work: Pass, job: Job, refusals: tuple[Refusal, ...]) -> Job:
     # Someone is waiting for a stalled delete, so that is tried at every sweep.
-    urgent = job.request.trigger is Trigger.STALL and not job.request.unlisted_in
+    urgent = job.request.trigger in (Trigger.STALL, Trigger.WRAP) and not job.request.unlisted_in
     longest = 0 if urgent else HOUR
     return transitions.refused(job, refusals, work.engine.now(), longest, work.engine.config.hash)
 

@@ -9,6 +9,7 @@ from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.engine.execute import Outcome, execute
 from sg_unblocker.model import phrases, transitions
 from sg_unblocker.model.clock import duration
+from sg_unblocker.model.holder import Holder
 from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.plan import Plan
@@ -127,6 +128,8 @@ def _link_resources(engine: Engine, plan: Plan, snapshot: Snapshot, jobs: Sequen
     """Before the writes, so that `status --resource` and an undo find the job whatever happens."""
 
     def affected(job: Job) -> Iterator[str]:
+        if isinstance(job.subject, Holder):
+            yield from (job.subject.id, *job.subject.enis)
         group = snapshot.groups.get(job.subject.id)
         referencing = {rule.group_id for rule in snapshot.rules_naming(job.subject.id)}
         yield from (job.request.replace_with, *referencing)

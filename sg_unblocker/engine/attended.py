@@ -56,10 +56,10 @@ def preview(
     engine: Engine,
     target: Target,
     requests: Sequence[Request],
-    groups: Iterable[Group],
+    groups: Iterable[Group] | None,
     approvals: Mapping[str, Approval] | None = None,
 ) -> Preview:
-    """Read-only. `groups` are the region's, as just listed. `approvals` are a saved plan's."""
+    """Read-only. `groups` are the region's, if just listed. `approvals` are a saved plan's."""
     batch, under_way = new_id(), open_jobs(engine, target)
     intents, resumed = [], []
     for request in requests:
@@ -91,7 +91,7 @@ def _check_same_mode(request: Request, job: Job) -> None:
 def start_delete(engine: Engine, seen: Preview) -> list[Job]:
     """Stores started jobs, each with the plan that the person has seen as its approval."""
     plan, now = seen.fresh, engine.now()
-    with _leased(engine, plan.target) as work:
+    with leased(engine, plan.target) as work:
         others = list(filter(None, (work.open_job_on(it.subject.id) for it in plan.verdicts)))
         for job in others:
             if not job.state.pending:
@@ -123,7 +123,7 @@ def preview_restore(engine: Engine, jobs: Sequence[Job]) -> UndoPlan:
 
 
 def start_restore(engine: Engine, jobs: Sequence[Job], reason: str = "") -> list[Job]:
-    with _leased(engine, jobs[0].target, undoing=True) as work:
+    with leased(engine, jobs[0].target, undoing=True) as work:
         jobs = reloaded(engine, jobs)
         for job in jobs:
             other = work.open_job_on(job.subject.id) or job
@@ -158,7 +158,7 @@ def see_through(
         patient = any(job.state is JobState.ROLLING_BACK for job in jobs)
         undoing = any(job.state.undoing for job in jobs)
         try:
-            with _leased(engine, target, undoing, math.inf if patient else engine.deadline) as work:
+            with leased(engine, target, undoing, math.inf if patient else engine.deadline) as work:
                 reconcile(work, lambda job: job.id in ids, snapshot=snapshot)
             failures = 0
         except LeaseBusy:
@@ -188,7 +188,7 @@ def see_through(
 def hold_back(engine: Engine, jobs: Sequence[Job]) -> None:
     """After Ctrl-C: keeps a daemon on the same store from finishing what the person has stopped."""
     ids = {job.id for job in jobs}
-    with suppress(LeaseBusy), _leased(engine, jobs[0].target, undoing=True) as work:
+    with suppress(LeaseBusy), leased(engine, jobs[0].target, undoing=True) as work:
         forward = (job for job in work.tracked if job.id in ids and job.state.forward)
         work.save(transitions.driven_by(job, Driver.NOBODY) for job in forward)
 
@@ -198,7 +198,7 @@ def reloaded(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
 
 
 @contextmanager
-def _leased(
+def leased(
     engine: Engine, target: Target, undoing: bool = False, until: float = math.inf
 ) -> Iterator[Pass]:
     """Waits for the lease. If we are `undoing`, whoever has it is asked to give way."""

@@ -10,6 +10,7 @@ from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import OnceReader, Reader
 from sg_unblocker.aws.session import Aws
+from sg_unblocker.blockers.candidates import with_candidates
 from sg_unblocker.config.policy import Policy
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.holders.latent import SOURCES, clients_for, find_latent
@@ -116,6 +117,7 @@ def inspect(
         edited=edited.result()[0],
         prefix_list_sizes=sizes.result(),
     )
+    snapshot = with_candidates(reader, snapshot, wanted.requests)
     return _with_termination_protection(reader, snapshot, wanted.requests) if near else snapshot
 
 

@@ -85,8 +85,9 @@ def inspection_for(
     """With `sources`, it is a quick one, which can show that nothing is new but allows no write."""
     swaps = {job.id: journals[job.subject.id].forward(Swap) for job in started}
     working = (pair for job in started if job.state is JobState.WORKING for pair in swaps[job.id])
+    named = (it for request in requests for it in (request.subject_id, request.replace_with))
     return Inspection(
-        group_ids={it for r in requests for it in (r.subject_id, r.replace_with) if it},
+        group_ids={it for it in named if it.startswith("sg-")},
         requests=requests,
         sources=None if sources is None else set(sources),
         rule_ids=sources is None,

@@ -119,7 +119,7 @@ def describe(step: steps.Step, names: Names) -> str:
             return f"revoke {rule_in_group(step.rule, names)}"
         case steps.Disassociate():
             return f"disassociate {name(step.group_id)} from {step.vpc_id}"
-        case steps.DeleteEni():
+        case steps.DeleteEni() | steps.DeleteEndpoint():
             return f"delete {step.holder}"
         case steps.DeleteGroup():
             return f"delete {name(step.group_id)}"

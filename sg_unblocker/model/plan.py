@@ -67,6 +67,19 @@ class GroupPlan:
 
 
 @dataclass(frozen=True)
+class CandidatePlan:
+    """Whether an ENI or an endpoint may go. Nothing holds it, and no traffic goes with it."""
+
+    request: Request
+    subject: Holder
+    refusals: tuple[Refusal, ...] = ()
+    holders: tuple[Holder, ...] = ()
+    latent: tuple[Latent, ...] = ()
+    effect: Approval = field(default_factory=Approval)
+    traffic: tuple[TrafficChange, ...] = ()
+
+
+@dataclass(frozen=True)
 class Plan:
     target: Target
     groups: tuple[GroupPlan, ...]
@@ -77,6 +90,7 @@ class Plan:
     skipped: tuple[str, ...] = ()
     failed: tuple[FailedScan, ...] = ()
     names: Mapping[str, str] = field(default_factory=dict)  # Of groups, by id.
+    candidates: tuple[CandidatePlan, ...] = ()
 
     @property
     def refused(self) -> bool:
@@ -88,12 +102,14 @@ class Plan:
         return len({it for change in self.traffic if change.lost for it in change.members})
 
     @property
-    def verdicts(self) -> tuple[GroupPlan, ...]:
-        return self.groups
+    def verdicts(self) -> tuple[GroupPlan | CandidatePlan, ...]:
+        return (*self.candidates, *self.groups)
 
     def without(self, subject_ids: Collection[str]) -> "Plan":
         return replace(
-            self, groups=tuple(it for it in self.groups if it.group.id not in subject_ids)
+            self,
+            groups=tuple(it for it in self.groups if it.group.id not in subject_ids),
+            candidates=tuple(it for it in self.candidates if it.subject.id not in subject_ids),
         )
 
 

@@ -28,6 +28,7 @@ class Why(StrEnum):
     # Consent.
     CALLER_NOT_LISTED = auto()
     LIVE_HOLDER = auto()
+    LIVE_UNDER_WRAP = auto()
     BREAKS_APPLY = auto()
     HOLDER_NOT_APPROVED = auto()
     LOSS_NOT_APPROVED = auto()
@@ -44,6 +45,13 @@ class Why(StrEnum):
     SCAN_FAILED = auto()
     WAIVABLE_SCAN_FAILED = auto()
     SOURCE_FAILED = auto()
+    # Clearing a subnet or a VPC.
+    IN_USE = auto()
+    NOT_DEAD = auto()
+    ONLY_DETACHED = auto()
+    HAS_SUBNETS = auto()
+    EXCLUDED = auto()
+    OTHER_JOB = auto()
     # The replacement.
     NO_SUCH_REPLACEMENT = auto()
     REPLACEMENT_GOES_TOO = auto()

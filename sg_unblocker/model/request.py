@@ -20,7 +20,8 @@ class Trigger(StrEnum):
     CLI = "cli"
     TAG = "tag"
     STALL = "stall"
-    CLEANUP = "cleanup"  # The daemon removes a placeholder that nothing uses.
+    WRAP = "wrap"  # A stall in the command that `wrap` runs.
+    CLEANUP = "cleanup"  # It removes a placeholder that nothing uses.
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,14 @@ class Request:
     unlisted_in: str = ""  # The list in the policy that leaves this caller out, if one does.
     take_over: bool = False  # Whether to go on with a group that another store has marked.
     reason: str = ""  # In a person's own words, such as the number of a change ticket.
+    clears: str = ""  # The subnet or VPC that the subject blocks, if that is why it is to go.
+    detached_enis: bool = False  # Whether an ENI may go although its owner is not shown to be gone.
+    rules_settled: bool = False  # The stalled apply is known to have no rule left to edit.
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One DeleteSecurityGroup call that failed because the group was in use."""
+    """One delete of a group, a subnet or a VPC that failed because something blocked it."""
 
     event_id: str
     target: Target

@@ -9,6 +9,7 @@ from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Rule, Target
 from sg_unblocker.model.request import Subject
 from sg_unblocker.model.tags import marks
+from sg_unblocker.model.vpc import Candidate, Vpc
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,15 @@ class Snapshot:
     # Holders that a job has edited, read again by key. None: the resource is gone.
     edited: Mapping[str, Holder | None] = field(default_factory=dict)
     prefix_list_sizes: Mapping[str, int] = field(default_factory=dict)
+    # These two are read only for requests that clear a subnet or a VPC.
+    candidates: Mapping[str, Candidate] = field(default_factory=dict)
+    vpcs: Mapping[str, Vpc] = field(default_factory=dict)
 
     def has(self, subject_id: str) -> bool:
-        return subject_id in self.groups
+        return subject_id in self.groups or subject_id in self.candidates
 
     def subject(self, subject_id: str) -> Subject:
-        return self.groups[subject_id]
+        return self.groups.get(subject_id) or self.candidates[subject_id].holder
 
     def group_named(self, vpc_id: str, name: str) -> Group | None:
         """AWS keeps names unique in a VPC, whatever their case."""

@@ -229,6 +229,16 @@ class DeleteEni(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DeleteEndpoint(Step):
+    action: Literal["delete-endpoint"] = "delete-endpoint"
+    holder: Holder
+
+    @property
+    def key(self) -> str:
+        return f"delete {self.holder.id}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class DeleteGroup(Step):
     action: Literal["delete-group"] = "delete-group"
     group_id: str

@@ -29,7 +29,7 @@ class Intent:
 
     @property
     def unattended(self) -> bool:
-        return self.request.trigger is not Trigger.CLI
+        return self.request.trigger not in (Trigger.CLI, Trigger.WRAP)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sg_unblocker.model.plan import GroupPlan, Plan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.planning import clearing
 from sg_unblocker.planning.effect import effect_of, not_approved
 from sg_unblocker.planning.flow_ends import Watchlist
 from sg_unblocker.planning.forward import forward_steps
@@ -44,6 +45,12 @@ class Planner:
     def plan(self, intents: Sequence[Intent], *, later: Sequence[Intent] = ()) -> Plan:
         """Plans what remains for groups that go together. `later` ones go in another pass."""
         snapshot = self.snapshot
+        if candidates := clearing.judge_candidates(snapshot, intents, self._terms.config.policy):
+            rest = [intent for intent in intents if intent.subject_id not in snapshot.candidates]
+            planner = Planner(clearing.once_they_go(snapshot, candidates), self._terms)
+            plan = planner.plan(rest, later=later)
+            steps = (*clearing.candidate_steps(candidates), *plan.steps)
+            return replace(plan, candidates=candidates, steps=steps)
         going = [intent for intent in intents if intent.subject_id in snapshot.groups]
         verdicts = {intent.subject_id: judge(snapshot, intent, self._terms) for intent in going}
 
@@ -112,6 +119,7 @@ class Planner:
             *substitution.over_quota(group_id, self._terms.config.policy.limits.rules_per_group),
             *filter(None, map(self._protection, protected)),
             *not_approved(self.snapshot, intent, effect),
+            *clearing.needing_placeholders(self.snapshot, intent.request, substitution.doomed),
         ]
         if intent.request.replace_with in substitution.doomed:
             other = self.snapshot.groups[intent.request.replace_with]

@@ -11,6 +11,7 @@ from sg_unblocker.model.plan import GroupPlan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode, Trigger
 from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.planning import clearing
 from sg_unblocker.planning.intent import Intent, Terms, to_edit
 from sg_unblocker.planning.service_groups import SHOWN_GONE_BY, controller_tag, managing_service
 
@@ -56,6 +57,7 @@ class _Verdict:
             *self._group(),
             *self._other_jobs(),
             *self._consent(),
+            *clearing.group_refusals(self.snapshot, self.group, self.request, self.policy),
             *(found for holder in self.holders for found in self._holder(holder)),
             *self._failed_updates(),
             *self._referencing_groups(),
@@ -135,7 +137,8 @@ class _Verdict:
         if self.intent.unattended and not self.intent.journal.wrote and held > limit:
             holders = phrases.count(held, "holder")
             yield refusal(Why.TOO_MANY_HOLDERS, holders, limit=limit, group=group_id)
-        if request.trigger is Trigger.STALL and request.touch_live and self.live:
+        applying = request.trigger in (Trigger.STALL, Trigger.WRAP) and not request.rules_settled
+        if applying and request.touch_live and self.live:
             for other in filter(self._in_use, self.referencing_groups):
                 yield refusal(Why.BREAKS_APPLY, f"group {other}", group=group_id)
 
@@ -161,7 +164,8 @@ class _Verdict:
         if request.trigger is Trigger.CLEANUP:
             yield refusal(Why.PLACEHOLDER_IN_USE, holder)
         elif holder.live and not request.touch_live:
-            yield refusal(Why.LIVE_HOLDER, holder, group=group.id)
+            why = Why.LIVE_UNDER_WRAP if request.trigger is Trigger.WRAP else Why.LIVE_HOLDER
+            yield refusal(Why.IN_USE if request.clears else why, holder, group=group.id)
         elif group.id in holder.groups:
             if self.intent.unattended and holder.kind not in self.terms.config.daemon.holders:
                 yield refusal(Why.KIND_NOT_ALLOWED, holder, kind=holder.kind, group=group.id)
@@ -211,6 +215,7 @@ class _Verdict:
         warn = (
             self.policy.latent_references == "warn" and self.request.trigger is not Trigger.CLEANUP
         )
+        warn |= bool(self.request.clears) and clearing.unusable(self.snapshot, self.group)
         for latent in self.latent:
             data = {"source": latent.source, "breaks": latent.breaks, "way_out": latent.way_out}
             if latent.source == PEERED_VPC and self.request.mode is Mode.KEEP:

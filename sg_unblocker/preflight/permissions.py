@@ -5,9 +5,10 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from sg_unblocker.aws.reader import READ_VERBS, Json
+from sg_unblocker.blockers import survey
 from sg_unblocker.config.schema import Config, Targets
 from sg_unblocker.daemon.notify import NOTIFY_ACTIONS
-from sg_unblocker.engine.handlers import WRITE_ACTIONS
+from sg_unblocker.engine.handlers import COMMAND_ACTIONS, WRITE_ACTIONS
 from sg_unblocker.engine.inspect import READ_ACTIONS
 from sg_unblocker.engine.targets import ORGANIZATION_ACTIONS
 from sg_unblocker.holders import actions as holders
@@ -30,13 +31,17 @@ MANAGED_POLICY_SIZE = 6144
 ROOM_FOR_ROLES = 2500
 
 
-def iam_policy(config: Config, *, read_only: bool = False, role: Role = "both") -> Json:
+def iam_policy(
+    config: Config, *, read_only: bool = False, role: Role = "both", commands: bool = False
+) -> Json:
     """`member` is what a target account grants, and `ops` what the daemon needs at home."""
     statements = []
     if role != "ops":
         statements.append(_allow("Inspect", read_actions(config)))
         if not read_only:
             statements.extend(_writes(config))
+        if commands and not read_only:
+            statements.append(_allow("OnlyCommands", COMMAND_ACTIONS))
     if role != "member":
         statements.extend(_plumbing(config))
     return {"Version": "2012-10-17", "Statement": statements}
@@ -44,7 +49,11 @@ def iam_policy(config: Config, *, read_only: bool = False, role: Role = "both") 
 
 def read_actions(config: Config) -> set[str]:
     """All kinds of holder are read, also those that may not be edited: unknown is not clear."""
-    actions = {*READ_ACTIONS, *holders.read_actions(config.policy.skip_sources)}
+    actions = {
+        *READ_ACTIONS,
+        *survey.READ_ACTIONS,
+        *holders.read_actions(config.policy.skip_sources),
+    }
     if config.triggers.stalled.polls_trail or config.triggers.tag.enabled:
         actions.update(feeds.TRAIL_ACTIONS)
     if "all" in config.targets.regions:

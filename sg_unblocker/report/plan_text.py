@@ -31,7 +31,7 @@ def plan_text(plan: Plan) -> Lines:
         lines.section(f"{verdict.group} in {verdict.group.vpc_id}, {plan.target}")
         found = [*_holders(verdict, plan.names), *_unread(plan, verdict.group.id)]
         lines.tree(found or [[("nothing holds it", FAINT)]])
-    _steps(lines, plan.steps, plan.names)
+    step_lines(lines, plan.steps, plan.names)
     _traffic(lines, plan)
     notes = dict.fromkeys(note for verdict in plan.groups for note in phrases.notes(verdict))
     if notes:
@@ -94,7 +94,7 @@ def undo_text(plan: UndoPlan, heading: Target | None) -> Lines:
         elif undo.stood_in:
             fate = "stood in for it, and its job is undone too"
         lines.add((str(undo.group), "bold"), f" {fate}.")
-    _steps(lines, plan.steps, plan.names)
+    step_lines(lines, plan.steps, plan.names)
     if any(isinstance(step, DeleteGroup) for step in plan.steps):
         lines.add(
             ("A placeholder stays if an ENI still has it, as Lambda's do for a while.", FAINT)
@@ -140,7 +140,7 @@ def _condition(holder: Holder, group_id: str) -> Part:
     return phrases.condition(holder) + (", its only group" if alone else ""), style
 
 
-def _steps(lines: Lines, steps: Sequence[Step], names: phrases.Names) -> None:
+def step_lines(lines: Lines, steps: Sequence[Step], names: phrases.Names) -> None:
     if steps:
         lines.section("Steps")
     width = len(str(len(steps))) + 2

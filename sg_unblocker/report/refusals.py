@@ -57,6 +57,11 @@ WORDS = {
         "run `sg-unblocker delete --keep-traffic {group}`; for a rename, give the group "
         "`name_prefix` and `create_before_destroy = true`",
     ),
+    Why.LIVE_UNDER_WRAP: (
+        "it is live",
+        "run `sg-unblocker delete --keep-traffic {group}` now, "
+        "or next time give `wrap` --live keep, replace or cut",
+    ),
     Why.BREAKS_APPLY: (
         "it is in use and names this group, so the stalled apply would fail halfway",
         "run `sg-unblocker delete --keep-traffic {group}`, then apply again",
@@ -99,6 +104,15 @@ WORDS = {
         "it could not be read: {error}",
         f"{RETRY}, pass --allow-unchecked, or add {{source}} to policy.skip_sources",
     ),
+    Why.IN_USE: ("it uses the group", "delete it first"),
+    Why.NOT_DEAD: ("{reason}", "remove what uses it first"),
+    Why.ONLY_DETACHED: (
+        "it is detached, but nothing shows that its owner is gone",
+        "give `clear` or `wrap` --detached-enis",
+    ),
+    Why.HAS_SUBNETS: ("it still has subnets", "delete them, or run `sg-unblocker clear`"),
+    Why.EXCLUDED: ("--exclude names it", "delete it yourself"),
+    Why.OTHER_JOB: ("job {job} is working on it", "let that finish, or undo it with `restore`"),
     Why.NO_SUCH_REPLACEMENT: ("there is no such group", "name another"),
     Why.REPLACEMENT_GOES_TOO: ("it is to be deleted too", "name another"),
     Why.REPLACEMENT_ELSEWHERE: ("it cannot be used in {vpc}", "name another"),

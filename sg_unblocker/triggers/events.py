@@ -5,10 +5,11 @@ import re
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from sg_unblocker.aws.session import USER_AGENT
-from sg_unblocker.model.network import GROUP_ID, Target
+from sg_unblocker.model.network import GROUP_ID, VPC, Target
 from sg_unblocker.model.request import Attempt
+from sg_unblocker.model.vpc import SUBNET
 
-# Only a caller who is allowed to delete the group can get these. Dry runs and denials do not count.
+# Only a caller who is allowed to make the delete can get these. Dry runs and denials do not count.
 IN_USE_CODES = ("Client.DependencyViolation", "Client.InvalidGroup.InUse")
 
 # In order, because the first two wrap Terraform's provider and carry its name too.
@@ -48,6 +49,8 @@ class _Record(_Caller):
     message: str | None = Field(None, alias="errorMessage")
     agent: str | None = Field(None, alias="userAgent")
     group_id: str | None = Field(None, validation_alias=AliasPath("requestParameters", "groupId"))
+    subnet_id: str | None = Field(None, validation_alias=AliasPath("requestParameters", "subnetId"))
+    vpc_id: str | None = Field(None, validation_alias=AliasPath("requestParameters", "vpcId"))
     role: str | None = Field(
         None, validation_alias=AliasPath("userIdentity", "sessionContext", "sessionIssuer", "arn")
     )
@@ -60,7 +63,7 @@ class _Envelope(BaseModel):
 
 
 def from_record(text: str) -> Attempt | None:
-    """None for whatever is not a delete that failed because the group was in use."""
+    """None for whatever is not a delete that failed because something blocked it."""
     try:
         return _attempt(_Record.model_validate_json(text))
     except ValidationError:
@@ -89,14 +92,26 @@ def from_envelope(text: str) -> Attempt | None:
     return _attempt(event.detail) if genuine else None
 
 
+def _named(record: _Record) -> set[str]:
+    """The ids of what the call tried to delete."""
+    match record.name:
+        case "DeleteSecurityGroup":
+            # A delete by name has the id only in its message.
+            return set(GROUP_ID.findall(record.group_id or record.message or ""))
+        case "DeleteSubnet" if record.subnet_id and re.fullmatch(SUBNET, record.subnet_id):
+            return {record.subnet_id}
+        case "DeleteVpc" if record.vpc_id and re.fullmatch(VPC, record.vpc_id):
+            return {record.vpc_id}
+    return set()
+
+
 def _attempt(record: _Record) -> Attempt | None:
-    if (record.source, record.name) != ("ec2.amazonaws.com", "DeleteSecurityGroup"):
+    if record.source != "ec2.amazonaws.com" or not (named := _named(record)):
         return None
     if "Client." + record.code.removeprefix("Client.") not in IN_USE_CODES:
         return None
     agent = record.agent or ""
-    # A delete by name has the id only in its message. A message with two ids is ambiguous.
-    named = set(GROUP_ID.findall(record.group_id or record.message or ""))
+    # A message with two ids is ambiguous.
     if len(named) != 1 or USER_AGENT in agent.strip("[]").split():
         return None
     caller = record.service or agent

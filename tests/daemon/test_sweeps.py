@@ -72,17 +72,21 @@ def test_one_groups_failure_stops_no_other(aws, net, tool):
     assert net.groups_of(instance) == {fails}
 
 
-def test_an_idle_sweep_is_one_read_of_ec2_and_one_of_cloudtrail(aws, net, tool):
+def test_an_idle_sweep_is_one_read_of_ec2_and_one_of_cloudtrail_for_each_kind_of_delete(
+    aws, net, tool
+):
     net.instance([net.group("web")])
 
     assert tool.sweep().code == 0
     reads = sorted(call.action for call in aws.calls if call.service != "sts")
-    assert reads == ["DescribeSecurityGroups", "LookupEvents"]
+    assert reads == ["DescribeSecurityGroups", *["LookupEvents"] * 3]
 
 
 def test_looks_back_off_from_one_second_to_fifteen(aws, net, tool):
     aws.delays.lambda_drain = 70
     group = draining(net, "fn")
+    # Otherwise the wait for CloudTrail's rate limit shows in the first gap.
+    tool.policy(triggers={"stalled": {"enabled": False}})
 
     assert tool.sweep().code == 0
     looks = sorted({call.time for call in aws.calls if call.action == "DescribeNetworkInterfaces"})

@@ -116,7 +116,8 @@ def held_to_iam_policy(tool, monkeypatch):
         daemon = config.daemon.model_copy(update={"holders": HOLDER_KINDS})
         named = (call["RoleArn"].split(":")[4] for call in tool.aws.calls if call.get("RoleArn"))
         targets = config.targets.model_copy(update={"accounts": (*config.targets.accounts, *named)})
-        return iam_policy(config.model_copy(update={"daemon": daemon, "targets": targets}))
+        config = config.model_copy(update={"daemon": daemon, "targets": targets})
+        return iam_policy(config, commands=True)
 
     distinct = {repr(config): config for config in configs}.values()
     missing = not_granted(tool.aws.calls, *map(widened, distinct))

@@ -59,13 +59,28 @@ def test_a_delete_that_failed_as_in_use_is_forwarded_and_understood(code):
     assert from_envelope(json.dumps(event(errorCode=code))).subject_id == GROUP
 
 
+@pytest.mark.parametrize("kind", ["subnet", "vpc"])
+def test_so_is_that_of_a_subnet_or_a_vpc(kind):
+    id = f"{kind}-0123abcd"
+    failed = event(eventName=f"Delete{kind.title()}", requestParameters={f"{kind}Id": id})
+
+    assert forwarded(failed)
+    assert from_envelope(json.dumps(failed)).subject_id == id
+
+
+def test_only_people_get_to_delete_endpoints(tool):
+    assert "DeleteVpcEndpoints" not in tool("iam-policy").out
+    assert "DeleteVpcEndpoints" not in tool("iam-policy", "--commands", "--read-only").out
+    assert "DeleteVpcEndpoints" in tool("iam-policy", "--commands").out
+
+
 @pytest.mark.parametrize(
     "changes",
     [
         {"errorCode": "", "errorMessage": ""},
         {"errorCode": "Client.UnauthorizedOperation"},
         {"errorCode": "Client.DryRunOperation"},
-        {"eventName": "DeleteSubnet"},
+        {"eventName": "DeleteRouteTable"},
         {"source": "my.ec2"},
     ],
 )

@@ -107,21 +107,8 @@ def test_a_plain_apply_after_a_mirror_cuts_what_check_plan_says(live):
 
 
 def recipe():
-    """The manual's commands, with those for a rule that names its own group in their place."""
-    steps, for_self_rule = re.findall(r"^```console\n(.*?)^```", MANUAL.read_text(), re.M | re.S)
-    commands = steps.replace("\\\n", "").splitlines()
-    commands[2:2] = for_self_rule.replace("\\\n", "").splitlines()
-    return [line.removeprefix("$ ") for line in commands]
-
-
-def authorize(ec2, arguments):
-    assert arguments[:2] == ["ec2", "authorize-security-group-ingress"]
-    given = dict(zip(arguments[2::2], arguments[3::2], strict=True))
-    port, peer = int(given["--port"]), {"GroupId": given["--source-group"]}
-    rule = {"IpProtocol": given["--protocol"], "FromPort": port, "ToPort": port}
-    ec2.authorize_security_group_ingress(
-        GroupId=given["--group-id"], IpPermissions=[rule | {"UserIdGroupPairs": [peer]}]
-    )
+    [steps] = re.findall(r"^```console\n(.*?)^```", MANUAL.read_text(), re.M | re.S)
+    return [line.removeprefix("$ ") for line in steps.replace("\\\n", "").splitlines()]
 
 
 def test_the_recipe_changes_no_flow_at_any_moment_and_ends_in_an_empty_plan(live):
@@ -147,8 +134,6 @@ def test_the_recipe_changes_no_flow_at_any_moment_and_ends_in_an_empty_plan(live
             checked = report(live, it.tofu.plan(*arguments[1:]))
             assert checked["findings"] + checked["notes"] == []
             assert it.tofu.apply("tfplan") == {}
-        elif program == "aws":
-            authorize(aws.client("ec2"), arguments)
         else:
             assert live(*arguments, "--yes").code == 0
 

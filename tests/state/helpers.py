@@ -68,6 +68,7 @@ STEPS = (
     steps.Revoke(**_COMMON, rule=RULE),
     steps.Disassociate(**_COMMON, group_id=WEB, vpc_id=VPC),
     steps.DeleteEni(**_COMMON, holder=replace(HOLDER, kind="network-interface", id="eni-1")),
+    steps.DeleteEndpoint(**_COMMON, holder=replace(HOLDER, kind="vpc-endpoint", id="vpce-1")),
     steps.DeleteGroup(**_COMMON, group_id=WEB),
 )
 

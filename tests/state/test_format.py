@@ -40,7 +40,9 @@ def test_version_1_opens_whole(old):
     assert [(it.subject.name, it.state, it.mirror) for it in records] == [
         ("web", "working", MIRROR)
     ]
-    assert [it.step for it in old.journals(["job-1"])["job-1"]] == list(STEPS)
+    assert [it.step for it in old.journals(["job-1"])["job-1"]] == [
+        step for step in STEPS if step.action != "delete-endpoint"
+    ]
     assert old.attempts(HERE, NOW) == [attempt()]
     assert old.tracked(HERE) == old.started(HERE, NOW) == records[:1]
     assert old.jobs(group="web") == old.jobs(resource="checkout") == records[:1]

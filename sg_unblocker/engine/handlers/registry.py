@@ -19,6 +19,8 @@ MAX_TRIES = 3  # Passes, each with botocore's own retries.
 _HANDLERS: dict[type[Step], Several[Any]] = {}
 # The IAM actions of every handler. A swap needs those of its kind of holder too.
 WRITE_ACTIONS: set[str] = set()
+# Those of the steps that only a person's command takes. The daemon's role does not get them.
+COMMAND_ACTIONS: set[str] = set()
 
 
 class OneByOne(Exception):
