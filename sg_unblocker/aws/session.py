@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -34,6 +35,9 @@ CLIENT_CONFIG = Config(
 # Where a region seems to lack a service, retries would add seconds to every inspection.
 ONE_TRY = CLIENT_CONFIG.merge(Config(retries={"mode": "standard", "total_max_attempts": 1}))
 
+# Runs before botocore sends a call of this thread again, and can end the call by raising.
+before_retry: ContextVar[Callable[[], object] | None] = ContextVar("before_retry", default=None)
+
 
 class Aws:
     """Safe to share between threads. The caller's own account needs no role."""
@@ -60,6 +64,7 @@ class Aws:
         self._shared.events.register("needs-retry", partial(self._after_try, acting_as.get))
         # Calls at home can carry secrets, such as an external id, so only these are logged whole.
         self._shared.events.register("before-parameter-build", _keep_for_the_log)
+        self._shared.events.register("request-created", _before_try)
         self._lock = threading.RLock()  # Sessions are not thread-safe; clients are.
         self._clients: dict[tuple[bool, str, str], Any] = {}
         self._roles: dict[str, Renewable] = {}
@@ -201,3 +206,14 @@ class Aws:
 
 def _keep_for_the_log(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
     context["logged"] = {"params": params}
+
+
+def _before_try(request: Any, **_: Any) -> None:
+    if request.context.get("tried") and (check := before_retry.get()):
+        # The check makes calls of its own, to which it does not apply.
+        token = before_retry.set(None)
+        try:
+            check()
+        finally:
+            before_retry.reset(token)
+    request.context["tried"] = True

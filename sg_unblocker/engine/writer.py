@@ -13,6 +13,7 @@ from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Json, Reader
+from sg_unblocker.aws.session import before_retry
 from sg_unblocker.engine.context import Pass
 from sg_unblocker.engine.recheck import Rechecker
 from sg_unblocker.model.ids import new_id
@@ -94,6 +95,8 @@ class Writer:
         """
         with self.journalled(steps) as entries:
             status, made = EntryStatus.DONE, cast(Mapping[str, str], {})
+            # botocore's retries take seconds, in which a stop or a change may have come.
+            token = before_retry.set(partial(self._check_again, steps))
             try:
                 made = results(self.send(call))
             except AwsError as error:
@@ -102,9 +105,17 @@ class Writer:
                     raise
                 # It may be our own unanswered first try that made the call needless.
                 status = EntryStatus.DONE if error.may_have_landed else EntryStatus.SKIPPED
+            finally:
+                before_retry.reset(token)
         return in_parallel(
             lambda e: self.update(e, status, result=made.get(e.step.key, "")), entries
         )
+
+    def _check_again(self, steps: Sequence[Step]) -> None:
+        self._work.lease.check()
+        self.check_stops(afresh=True)
+        if self._rechecker:
+            self._rechecker.run(steps, lambda: None)
 
     def write_ec2(self, step: Step, operation: str, params: Json, *needless: str) -> Entry:
         """For a step that needs no read of its own."""

@@ -165,3 +165,14 @@ def test_a_groups_own_rule_quota_goes_to_its_mirror_and_comes_back(aws, net, too
     assert aws.state()[net.groups_of(instance).pop()]["max_rules"] == 100
     assert tool.restore(group).code == 0
     assert by_name(aws.state()) == before
+
+
+def test_a_delete_that_was_throttled_is_not_sent_again_once_the_tag_has_gone(aws, net, tool):
+    group = net.group("web", DELETE)
+    aws.throttle("DeleteSecurityGroup")
+    untag = dict.fromkeys(DELETE)
+    aws.after_call(lambda call: call.action == "DeleteSecurityGroup" and net.tag(group, untag))
+
+    tool.sweep()
+
+    assert net.exists(group) and net.tags_of(group) == {}
