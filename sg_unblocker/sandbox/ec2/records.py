@@ -222,3 +222,6 @@ class LaunchTemplate(Record):
     name: str
     versions: tuple[Json, ...]
     default: int = 1
+    descriptions: dict[int, str | None] = field(default_factory=dict)  # By the version's number.
+    tokens: dict[str, int] = field(default_factory=dict, compare=False)  # The version of each.
+    operator: str | None = None

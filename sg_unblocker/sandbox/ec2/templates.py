@@ -1,6 +1,7 @@
 """Launch templates. They name groups without holding them."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 
 from sg_unblocker.sandbox.calls import AwsError, Call, Json
@@ -11,9 +12,6 @@ from sg_unblocker.sandbox.store import Record
 from sg_unblocker.sandbox.world import Region, handles
 
 _ALIASES = {"$Latest", "$Default"}
-# Requests and replies have different shapes; these are the parts that both share.
-_KEPT = ("ImageId", "InstanceType", "SecurityGroupIds", "SecurityGroups")
-_KEPT_OF_INTERFACES = ("DeviceIndex", "Groups", "SubnetId", "DeleteOnTermination")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +20,7 @@ class _Version(Record):
     number: int
 
 
-def _version(template: LaunchTemplate, label: str) -> _Version:
+def version_of(template: LaunchTemplate, label: str) -> _Version:
     aliases = {"$Latest": len(template.versions), "$Default": template.default}
     number = aliases.get(label, int(label) if label.isdigit() else 0)
     if not 1 <= number <= len(template.versions):
@@ -42,11 +40,11 @@ def _template(region: Region, call: Call) -> LaunchTemplate:
     raise AwsError("InvalidLaunchTemplateName.NotFoundException", message)
 
 
-def _data(call: Call) -> Json:
-    given = call["LaunchTemplateData"]
-    data = {key: given[key] for key in _KEPT if key in given}
-    if enis := given.get("NetworkInterfaces"):
-        data["NetworkInterfaces"] = [{k: eni.get(k) for k in _KEPT_OF_INTERFACES} for eni in enis]
+def _inherited(source: Json) -> Json:
+    """A new version gets everything from its source but the snapshots."""
+    data = deepcopy(source)
+    for mapping in data.get("BlockDeviceMappings", ()):
+        mapping.get("Ebs", {}).pop("SnapshotId", None)
     return data
 
 
@@ -57,6 +55,9 @@ def _render(template: LaunchTemplate) -> Json:
         "DefaultVersionNumber": template.default,
         "LatestVersionNumber": len(template.versions),
         "Tags": tag_list(template) or None,
+        "Operator": {"Managed": True, "Principal": template.operator}
+        if template.operator
+        else None,
     }
 
 
@@ -65,6 +66,7 @@ def _render_version(version: _Version) -> Json:
         "LaunchTemplateId": version.template.id,
         "LaunchTemplateName": version.template.name,
         "VersionNumber": version.number,
+        "VersionDescription": version.template.descriptions.get(version.number),
         "DefaultVersion": version.number == version.template.default,
         "LaunchTemplateData": version.template.versions[version.number - 1],
     }
@@ -77,23 +79,36 @@ def create_template(region: Region, call: Call) -> Json:
         message = "Launch template name already in use."
         raise AwsError("InvalidLaunchTemplateName.AlreadyExistsException", message)
     id, tags = region.world.new_id("lt"), requested_tags(call, "launch-template")
-    template = region.put(LaunchTemplate(id=id, name=name, versions=(_data(call),), tags=tags))
+    versions, descriptions = (call["LaunchTemplateData"],), {1: call.get("VersionDescription")}
+    template = region.put(
+        LaunchTemplate(id=id, name=name, versions=versions, descriptions=descriptions, tags=tags)
+    )
     return {"LaunchTemplate": _render(template)}
 
 
 @handles("ec2", "CreateLaunchTemplateVersion")
 def create_version(region: Region, call: Call) -> Json:
-    template, data = _template(region, call), _data(call)
+    template, data = _template(region, call), call["LaunchTemplateData"]
+    if template.operator:
+        raise AwsError("OperationNotPermitted", f"{template.operator} manages this template")
+    token, number = call.get("ClientToken"), len(template.versions) + 1
     if source := call.get("SourceVersion"):
-        data = template.versions[_version(template, source).number - 1] | data
-    template = region.update(template, versions=(*template.versions, data))
-    return {"LaunchTemplateVersion": _render_version(_version(template, "$Latest"))}
+        data = _inherited(template.versions[version_of(template, source).number - 1]) | data
+    if token not in template.tokens:
+        template = region.update(
+            template,
+            versions=(*template.versions, data),
+            descriptions=template.descriptions | {number: call.get("VersionDescription")},
+            tokens=template.tokens | ({token: number} if token else {}),
+        )
+    version = version_of(template, str(template.tokens.get(token, number)))
+    return {"LaunchTemplateVersion": _render_version(version)}
 
 
 @handles("ec2", "ModifyLaunchTemplate")
 def modify_template(region: Region, call: Call) -> Json:
     template = _template(region, call)
-    default = _version(template, call["DefaultVersion"]).number
+    default = version_of(template, call["DefaultVersion"]).number
     return {"LaunchTemplate": _render(region.update(template, default=default))}
 
 
@@ -130,7 +145,7 @@ def describe_versions(region: Region, call: Call) -> Json:
     elif not labels or not _ALIASES.issuperset(labels):
         message = "Without a template id or name, the versions must be $Latest, $Default or both"
         raise AwsError("MissingParameter", message)
-    versions = (_version(template, label) for template in templates for label in labels)
+    versions = (version_of(template, label) for template in templates for label in labels)
     distinct = {version.id: version for version in versions}.values()
     paging = Paging(least=1, most=200, default=200)
     return paging.page(region, call, "LaunchTemplateVersions", distinct, _render_version)

@@ -13,7 +13,9 @@ from sg_unblocker.sandbox.services import (
     configurations,
     databases,
     endpoints,
+    fleets,
     storage,
+    tasks,
     warehouses,
 )
 from sg_unblocker.sandbox.services.referrers import (
@@ -81,8 +83,10 @@ __all__ = [
     "endpoints",
     "enis_of",
     "event_target",
+    "fleets",
     "refer",
     "set_status",
     "storage",
+    "tasks",
     "warehouses",
 ]

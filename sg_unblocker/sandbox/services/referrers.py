@@ -7,6 +7,7 @@ from typing import Any
 from moto.backends import get_backend
 
 from sg_unblocker.sandbox.calls import AwsError, Call, Json
+from sg_unblocker.sandbox.ec2.records import LaunchTemplate
 from sg_unblocker.sandbox.listing import Paging
 from sg_unblocker.sandbox.network import Groups, Network, builder, group_set
 from sg_unblocker.sandbox.services.handlers import CAMEL_CASE, NEXT_TOKEN
@@ -39,6 +40,8 @@ class Referrer(Member):
     name: str
     settings: Json = field(default_factory=dict)
     """More of what describes it, under the API's names."""
+    network: Json = field(default_factory=dict)
+    """For an ECS service: what its network configuration has besides the groups."""
 
     def links(self) -> Iterable[str]:
         return (self.kind,)
@@ -58,8 +61,17 @@ def auto_scaling_group(
     net: Network, name: str, template: str, version: int | str, *, override: bool = False
 ) -> str:
     """With `override`, the template is named only by one instance type of a mixed policy."""
-    named = {"LaunchTemplateId": template, "Version": str(version)}
-    mixed = {"LaunchTemplate": {"Overrides": [{"LaunchTemplateSpecification": named}]}}
+    template_name = net.store[LaunchTemplate][template].name
+    named = {
+        "LaunchTemplateId": template,
+        "LaunchTemplateName": template_name,
+        "Version": str(version),
+    }
+    overrides = [{"InstanceType": "m7g.large", "LaunchTemplateSpecification": named}]
+    mixed = {
+        "LaunchTemplate": {"Overrides": overrides},
+        "InstancesDistribution": {"OnDemandBaseCapacity": 2},
+    }
     settings = {"MixedInstancesPolicy": mixed} if override else {"LaunchTemplate": named}
     kind = "auto-scaling-group"
     return net.store.put(Referrer(id=f"{kind}/{name}", kind=kind, name=name, settings=settings)).id
@@ -249,7 +261,9 @@ def list_services(region: Region, call: Call) -> Json:
 @handles("ecs", "DescribeServices")
 def describe_services(region: Region, call: Call) -> Json:
     def render(service: Referrer) -> Json:
-        network = {"awsvpcConfiguration": {"securityGroups": sorted(service.groups)}}
+        network = {
+            "awsvpcConfiguration": {"securityGroups": sorted(service.groups), **service.network}
+        }
         return {
             "serviceName": service.name.partition("/")[2],
             "status": "ACTIVE",
@@ -259,5 +273,6 @@ def describe_services(region: Region, call: Call) -> Json:
             **service.settings,
         }
 
-    names = [arn.partition(":service/")[2] for arn in call["services"]]
+    cluster = call["cluster"].rpartition("/")[2]
+    names = [f"{cluster}/{it.rpartition('/')[2]}" for it in call["services"]]
     return {"services": [*map(render, _those(region, "ecs-service", names, _MAX_SERVICES))]}
