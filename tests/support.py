@@ -57,6 +57,7 @@ class Tool:
         self.folder = folder
         self.config = folder / "policy.yaml"
         self.settings = {}
+        self.moves = False  # Whether the test needs the permissions of `move`.
         self._processes = []
         folder.mkdir(exist_ok=True)
         self.policy(
@@ -99,6 +100,10 @@ class Tool:
             patch.setattr(terminal, "agrees", lambda question: [meanwhile()])
             return self(*arguments)
 
+    def move(self, group, to, *arguments):
+        self.moves = True
+        return self("move", "--yes", group, "--to", to, *arguments)
+
     def restore(self, *arguments):
         return self("restore", "--yes", *arguments)
 
@@ -128,7 +133,8 @@ class Tool:
 
 class _SharedClients:
     def __get__(self, aws, owner):
-        return _CLIENTS
+        # A client keeps the endpoint that it was made with.
+        return _CLIENTS.setdefault(os.environ.get("AWS_ENDPOINT_URL"), {})
 
     def __set__(self, aws, clients):
         pass

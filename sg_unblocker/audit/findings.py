@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sg_unblocker.audit.cycles import find_cycles
 from sg_unblocker.audit.overlaps import Overlaps
+from sg_unblocker.audit.same_rules import find_same_rules
 from sg_unblocker.config.schema import Config
 from sg_unblocker.model.audit import Filters, Finding, Verdict
 from sg_unblocker.model.plan import GroupPlan
@@ -15,21 +16,25 @@ from sg_unblocker.planning.intent import Intent, Terms
 from sg_unblocker.planning.planner import Planner
 from sg_unblocker.planning.saving import saved_groups
 
+_MUST_STAY = (Verdict.PROTECTED, Verdict.NOT_OURS)
+
 
 def judge_groups(
     snapshot: Snapshot, group_ids: Iterable[str], config: Config, stalls: Mapping[str, str] | None
 ) -> Iterator[Finding]:
     """Plans a plain `delete` of each group alone. `stalls` is None if they are not known."""
     cycles, planner = find_cycles(snapshot), Planner(snapshot, Terms(config))
-    overlaps = Overlaps(snapshot)
+    overlaps, same_rules = Overlaps(snapshot), find_same_rules(snapshot)
     for group_id in group_ids:
         plan = overlaps.narrowed(planner.plan([Intent(Request(group_id))]))
+        verdict = _verdict(plan.groups[0])
         yield Finding(
-            verdict=_verdict(plan.groups[0]),
+            verdict=verdict,
             plan=plan,
             tagged=config.triggers.tag.asks_for(snapshot.groups[group_id]),
             stalled_by=None if stalls is None else stalls.get(group_id, ""),
             cycle=cycles.get(group_id),
+            same_rules_as=None if verdict in _MUST_STAY else same_rules.get(group_id),
         )
 
 

@@ -108,6 +108,40 @@ def delete(
 
 
 @command(app, changes_things=True)
+def move(
+    where: o.Where,
+    group: Annotated[str, Argument(metavar="GROUP", help="Its id, ARN or name.")],
+    to: Annotated[
+        str,
+        Option(metavar="OTHER", help="An existing group, or the name of a copy to be created."),
+    ],
+    vpc: o.Vpc = None,
+    copy_rules: Annotated[
+        bool, Option("--copy-rules", help="Add to an existing OTHER the rules that it lacks.")
+    ] = False,
+    redeploy: Annotated[
+        bool, Option("--redeploy", help="Move ECS services too, which replaces their tasks.")
+    ] = False,
+    description: Annotated[
+        str | None, Option(metavar="TEXT", help="For a new OTHER. Default: GROUP's.")
+    ] = None,
+    allow_unchecked: o.AllowUnchecked = False,
+    yes: o.Yes = False,
+    dry_run: o.DryRun = False,
+    timeout: o.Timeout = None,
+    reason: o.Reason = "",
+    format: o.Format = "text",
+) -> Exit:
+    """Rename a group, or merge it into another. No flow is dropped on the way."""
+    from sg_unblocker.cli.move import MoveOptions, move_group
+
+    options = MoveOptions(to, vpc, copy_rules, redeploy, description, allow_unchecked, reason)
+    return move_group(
+        where, group, options, yes=yes, dry_run=dry_run, timeout=timeout, format=format
+    )
+
+
+@command(app, changes_things=True)
 def apply(
     where: o.Where,
     file: Annotated[
@@ -374,12 +408,15 @@ def iam_policy(
     commands: Annotated[
         bool, Option("--commands", help="Add what people's commands do and the daemon never does.")
     ] = False,
+    move: Annotated[
+        bool, Option("--move", help="Add what `move` needs, which includes iam:PassRole.")
+    ] = False,
     config: o.ConfigFile = None,
 ) -> Exit:
     """Print the least IAM policy for this policy file."""
     from sg_unblocker.cli.iam_policy import show_iam_policy
 
-    return show_iam_policy(config, read_only=read_only, role=role, commands=commands)
+    return show_iam_policy(config, read_only=read_only, role=role, commands=commands, move=move)
 
 
 @command(app)

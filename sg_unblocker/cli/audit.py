@@ -118,7 +118,7 @@ def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] |
 def _write(audit: Audit, format: str, stream: TextIO, config: Path | None) -> None:
     if format == "table":
         console = Console(file=stream)
-        console.print(audit_text(audit, console.width), crop=False)
+        console.print(audit_text(audit, console.width, config), crop=False)
     elif format == "json":
         terminal.show_json(audit_json(audit, config), stream)
     elif format == "csv":

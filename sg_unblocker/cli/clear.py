@@ -136,7 +136,7 @@ class _Clearing:
 
     def carry_out(self, seen: Preview, timeout: float) -> None:
         if seen.plan.verdicts or seen.resumed:
-            jobs = watch(self.engine, attended.start_delete(self.engine, seen), timeout)
+            jobs = watch(self.engine, attended.start(self.engine, seen), timeout)
             self.jobs |= {job.subject.id: job for job in jobs}
             self.refused |= {job.subject.id: job.refusals for job in jobs}
             self.look_again()

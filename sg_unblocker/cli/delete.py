@@ -61,7 +61,7 @@ def delete_groups(
             return result.end(Exit.DONE, plan=plan)
         if not yes and not terminal.agrees(_question(count, preview)):
             return result.end(Exit.REFUSED, plan=plan)
-        jobs = attended.start_delete(engine, preview)
+        jobs = attended.start(engine, preview)
         # While a person was thinking, anything may have changed.
         unchanged = yes and not preview.resumed
         jobs = watch(engine, jobs, patience, preview.snapshot if unchanged else None)

@@ -19,6 +19,6 @@ def exit_for(jobs: Iterable[Job]) -> Exit:
     states = {job.state for job in jobs}
     if any(state.turned_back for state in states):
         return Exit.ERROR
-    if any(state.open for state in states):
+    if any(state.open or state is JobState.PARTLY_MOVED for state in states):
         return Exit.WAITING
     return Exit.REFUSED if JobState.REFUSED in states else Exit.DONE

@@ -112,6 +112,8 @@ class Sweeper:
         foreign = (KINDS.keys() & job.plan.kinds) - set(self._engine.config.daemon.holders)
         if driver is Driver.NOBODY:
             why = "A person stopped it with Ctrl-C."
+        elif job.request.move:
+            why = "Only a person moves a group."
         elif foreign:
             why = f"daemon.holders does not list {', '.join(sorted(foreign))}."
         else:

@@ -16,7 +16,7 @@ from sg_unblocker.model.ids import new_id
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState, PlanSummary
 from sg_unblocker.model.network import Group
-from sg_unblocker.model.plan import Plan
+from sg_unblocker.model.plan import GroupPlan, Plan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode, Request, Subject, Trigger
 from sg_unblocker.planning.intent import Intent
@@ -227,6 +227,7 @@ def with_plan(config: Config, jobs: Iterable[Job], plan: Plan) -> Iterator[Job]:
             kinds=frozenset(holder.kind for holder in verdict.holders),
             cuts_live_traffic=job.request.mode is Mode.CUT and bool(verdict.effect.edited),
             policy_hash=config.hash,
+            residents=verdict.residents if isinstance(verdict, GroupPlan) else (),
         )
         subject = verdict.subject
         tagged = isinstance(subject, Group) and config.triggers.tag.asks_for(subject)

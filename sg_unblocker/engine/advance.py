@@ -19,6 +19,7 @@ from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Phase, Wait, WaitFor
 from sg_unblocker.planning.assumptions import Assumptions
 from sg_unblocker.planning.intent import Intent
+from sg_unblocker.planning.moving import renamed_ids
 from sg_unblocker.planning.ordering import next_steps
 from sg_unblocker.planning.planner import Planner
 
@@ -50,6 +51,7 @@ def advance(
     jobs = work.save(transitions.saw(job, snapshot.subject(job.subject.id)) for job in jobs)
     intents = {job.subject.id: intent_of(engine, job, journals[job.subject.id]) for job in jobs}
     refusals: dict[str, tuple[Refusal, ...]] = {}
+    left: dict[str, tuple[Refusal, ...]] = {}
     outcomes: dict[str, Outcome] = {}
     later: list[Intent] = []
 
@@ -57,6 +59,7 @@ def advance(
     while True:
         plan = planner.plan(list(intents.values()), later=later)
         refusals |= {verdict.subject.id: verdict.refusals for verdict in plan.verdicts}
+        left |= {verdict.subject.id: verdict.left for verdict in plan.groups}
         unready = {
             subject_id: Outcome(wait=step)
             for subject_id, step in next_steps(plan.steps).items()
@@ -82,12 +85,24 @@ def advance(
         if found := refusals[job.subject.id]:
             log.debug("refusals", subject=job.subject.id, why=[it.why.value for it in found])
             return _refused(work, job, journal, found)
-        return _moved_on(work, job, journal, outcomes[job.subject.id], plan.names)
+        outcome = outcomes.get(job.subject.id, Outcome())
+        if job.request.move and not outcome.stopped:
+            ids = renamed_ids(snapshot, job.request, journal) if _is_rename(engine, job) else {}
+            return transitions.moved(job, left[job.subject.id], ids)
+        return _after_steps(work, job, journal, outcome, plan.names)
 
     work.save(map(after, jobs))
 
 
-def _moved_on(
+def _is_rename(engine: Engine, job: Job) -> bool:
+    """Whether this move, or an earlier run of it, has created its target."""
+    requests = (it.request for it in (job, *engine.store.jobs(group=job.subject.id)))
+    return any(
+        it.move and it.move.name for it in requests if it.replace_with == job.request.replace_with
+    )
+
+
+def _after_steps(
     work: Pass, job: Job, journal: Journal, outcome: Outcome, names: phrases.Names
 ) -> Job:
     now, timeout = work.engine.now(), work.engine.config.policy.timeout

@@ -72,6 +72,7 @@ def preview(
             resumed.append(job)
     forward = [job for job in resumed if job.state.forward]
     journals = engine.journals(forward)
+    forward = [transitions.wrote(job, journals[job.subject.id]) for job in forward]
     intents += (intent_of(engine, job, journals[job.subject.id]) for job in forward)
     wanted = inspection_for([it.request for it in intents], forward, journals, listed=groups)
     snapshot = inspect(engine.aws, engine.config.policy, target, wanted)
@@ -80,7 +81,13 @@ def preview(
 
 
 def _check_same_mode(request: Request, job: Job) -> None:
-    asked, running = ((it.mode, it.replace_with) for it in (request, job.request))
+    asked, running = ((it.mode, it.replace_with, bool(it.move)) for it in (request, job.request))
+    if (request.move or job.request.move) and asked != running:
+        command = "move" if job.request.move else "delete"
+        raise UsageError(
+            f"{job.subject} has an open job; run that `{command}` again to resume it, "
+            "or `restore` to undo it"
+        )
     if request.mode is not Mode.CUT and asked != running:
         raise UsageError(
             f"{job.subject} has an open job in {job.request.mode} mode; "
@@ -88,7 +95,7 @@ def _check_same_mode(request: Request, job: Job) -> None:
         )
 
 
-def start_delete(engine: Engine, seen: Preview) -> list[Job]:
+def start(engine: Engine, seen: Preview) -> list[Job]:
     """Stores started jobs, each with the plan that the person has seen as its approval."""
     plan, now = seen.fresh, engine.now()
     with leased(engine, plan.target) as work:
@@ -124,10 +131,10 @@ def preview_restore(engine: Engine, jobs: Sequence[Job]) -> UndoPlan:
 
 def start_restore(engine: Engine, jobs: Sequence[Job], reason: str = "") -> list[Job]:
     with leased(engine, jobs[0].target, undoing=True) as work:
-        jobs = reloaded(engine, jobs)
+        jobs, ids = reloaded(engine, jobs), {job.id for job in jobs}
         for job in jobs:
             other = work.open_job_on(job.subject.id) or job
-            if other.id != job.id or job.state.put_back or job.state.changed_nothing:
+            if other.id not in ids or job.state.put_back or job.state.changed_nothing:
                 raise _overtaken(job)
         work.load(jobs)
         now, principal = engine.now(), engine.aws.principal

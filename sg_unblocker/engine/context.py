@@ -59,6 +59,7 @@ class Engine:
     def terms(self, tracked: Iterable[Job]) -> Terms:
         restoring = [job for job in tracked if job.state is JobState.RESTORING]
         ids = {it for job in restoring for it in (job.id, job.subject.id)}
+        ids.update(job.request.replace_with for job in restoring if job.request.move)
         for journal in self.journals(restoring).values():
             ids.update(filter(None, (journal.created("restored"), journal.created("mirror"))))
         return Terms(self.config, self.store.id, frozenset(ids))

@@ -14,8 +14,8 @@ from sg_unblocker.blockers.candidates import with_candidates
 from sg_unblocker.config.policy import Policy
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.holders.latent import SOURCES, clients_for, find_latent
+from sg_unblocker.holders.movable import read_holder, with_configuration
 from sg_unblocker.holders.services.interfaces import has_termination_protection, instance_id
-from sg_unblocker.holders.table import KINDS
 from sg_unblocker.model.holder import FailedScan, Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Target
@@ -88,7 +88,7 @@ def inspect(
         neighbours = pool.submit(ec2.enis, reader, referencing)
 
         # The owners of other ENIs matter only if some of our own are about to lose traffic.
-        cut = {it.subject_id for it in wanted.requests if it.mode is not Mode.KEEP}
+        cut = {it.subject_id for it in wanted.requests if not it.keeps_every_rule}
         near = [eni for eni in own_enis.result() if eni.live and not cut.isdisjoint(eni.groups)]
         far = _far_enis(reader, groups, cut, near, inspected | referencing) if near else []
         owned = (*own_enis.result(), *far, *(neighbours.result() if near else ()))
@@ -118,6 +118,9 @@ def inspect(
         prefix_list_sizes=sizes.result(),
     )
     snapshot = with_candidates(reader, snapshot, wanted.requests)
+    for request in wanted.requests:
+        if request.move and request.subject_id in groups:
+            snapshot = with_configuration(reader, snapshot, request.subject_id)
     return _with_termination_protection(reader, snapshot, wanted.requests) if near else snapshot
 
 
@@ -198,7 +201,7 @@ def _read_again(
 
     def read(holder: Holder) -> None:
         try:
-            found[holder.key] = KINDS[holder.kind].read(reader, holder)
+            found[holder.key] = read_holder(reader, holder)
         except AwsError as error:
             failed.append(FailedScan(str(holder), str(error), holder.groups))
 

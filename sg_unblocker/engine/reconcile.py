@@ -59,6 +59,7 @@ def reconcile(
         started = jobs(lambda job: job.state.forward)
         started = started if _any_due(engine, started) else []
         journals = engine.journals(started)
+        started = [transitions.wrote(job, journals[job.subject.id]) for job in started]
 
         if (new or started) and not _nothing_new(work, new, started, journals):
             snapshot = snapshot or _inspect(work, [*new, *started], journals)
@@ -136,6 +137,8 @@ def _nothing_new(
     if any(job.state is not JobState.REFUSED for job in new) or any(busy):
         return False
     sources = {found.data.get("source", "") for job in new for found in job.refusals}
+    if any(job.request.move for job in started):
+        return False  # Its holders include templates and services, which only the sources find.
     snapshot = _inspect(work, [*new, *started], journals, sources)
     if any(_no_longer_wanted(engine, job, snapshot) for job in (*new, *started)):
         return False

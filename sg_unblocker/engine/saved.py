@@ -64,7 +64,7 @@ def _start(
     seen = replace(seen, plan=seen.plan.without(refusals))
     started = [*seen.resumed]
     if seen.fresh.verdicts and not dry_run:
-        started = attended.start_delete(engine, seen)
+        started = attended.start(engine, seen)
     jobs, gone = {job.subject.id: job for job in started}, set(seen.plan.gone)
 
     def applied(saved: SavedGroup) -> Applied:

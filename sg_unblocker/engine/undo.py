@@ -12,13 +12,19 @@ from sg_unblocker.model.job import Job, JobState, UndoResult
 from sg_unblocker.model.journal import EntryStatus, Journal
 from sg_unblocker.model.network import Group, PeerKind, Rule
 from sg_unblocker.model.plan import UndoPlan
-from sg_unblocker.model.steps import Authorize, DeleteGroup, Phase, Revoke, Swap, Wait
+from sg_unblocker.model.steps import Authorize, DeleteGroup, Phase, Revoke, Swap, Wait, WaitFor
 from sg_unblocker.planning.undo.history import History, Record
 from sg_unblocker.planning.undo.plan import plan_undo
 from sg_unblocker.state.store import created_link
 
 # The next pass leaves a failed step out, and goes on with what it safely can.
 THE_REST = Wait(phase=Phase.READY, subjects=(), reason="to undo the rest")
+LATER_RUN = Wait(
+    phase=Phase.READY,
+    subjects=(),
+    reason="for a later run to be undone",
+    waits_for=WaitFor.OUR_EDIT,
+)
 
 
 def undo(work: Pass, jobs: Sequence[Job]) -> None:
@@ -28,6 +34,11 @@ def undo(work: Pass, jobs: Sequence[Job]) -> None:
     work.save(transitions.undone(job, UndoResult(), tagged=False) for job in others)
     if not (jobs := [job for job in jobs if isinstance(job.subject, Group)]):
         return
+    # A move that took several runs is undone run by run, from the last.
+    newest = {job.group.id: job for job in sorted(jobs, key=lambda job: job.id)}
+    earlier = (job for job in jobs if job is not newest[job.group.id])
+    work.save(transitions.waiting(job, LATER_RUN, engine.now()) for job in earlier)
+    jobs = list(newest.values())
     history = read_history(engine, jobs, work.stops.check_any_call)
     journals = {record.group.id: record.journal for record in history.undoing}
 
@@ -76,6 +87,8 @@ def read_history(
     own = [record for record in records if record.job.id in ids]
     successors = {record.group.id: record.successors for record in records}
     groups = {it for record in own for it in (record.group.id, *record.journal.placeholders)}
+    moves = [record.job.request for record in own if record.job.request.move]
+    groups |= {it.replace_with for it in moves if not it.replacement_is_new}
     while more := {new for group in groups for new in successors.get(group, ())} - groups:
         groups |= more
     holders = [swap.holder for record in own for swap in record.journal.swaps.values()]
@@ -85,8 +98,8 @@ def read_history(
     named = (rule for record in own for rule in _group_rules(record) if rule.peer_account in ours)
     wanted = Inspection(
         group_ids=groups,
-        # They matter only to whether a placeholder may go.
-        sources=None if any(record.journal.placeholders for record in own) else (),
+        # They matter only to whether a group that we have created may go.
+        sources=None if moves or any(record.journal.placeholders for record in own) else (),
         edited=holders,
         swaps=[swap for record in own for swap, _ in record.journal.writes(Swap)],
         eni_ids={eni for it in holders if it.rollout is Rollout.IN_PLACE for eni in it.enis},
@@ -110,7 +123,9 @@ def related_jobs(engine: Engine, jobs: Sequence[Job]) -> list[Record]:
     new = list(jobs)
     while True:
         entries = engine.store.journals(job.id for job in new)
-        records |= {job.id: Record(job, Journal(entries[job.id])) for job in new}
+        for job in new:
+            journal = Journal(entries[job.id])
+            records[job.id] = Record(transitions.wrote(job, journal), journal)
         size = -1
         while size < (size := len(central) + len(ends)):
             for record in records.values():

@@ -50,13 +50,13 @@ SIGNATURES = (
     Signature(
         "ecs-service",
         "changing its groups replaces every task",
-        "deploy it with other groups (aws ecs update-service --network-configuration)",
+        "give it another group with `sg-unblocker move --redeploy`",
         tag="aws:ecs:serviceName",
     ),
     Signature(
         "ecs-task",
         "a running task's groups cannot be changed",
-        "deploy its service with other groups, or stop the task",
+        "give its service another group with `sg-unblocker move --redeploy`, or stop the task",
         description=r"^arn:[\w-]+:ecs:[\w-]+:\d+:attachment/",
     ),
     Signature(

@@ -46,6 +46,7 @@ class Finding:
     tagged: bool
     stalled_by: str | None  # Whose deletes keep failing: "" for nobody, None if not known.
     cycle: Cycle | None
+    same_rules_as: Group | None = None  # In its VPC. `move` could merge it into that one.
     saved: SavedGroup | None = None  # Its entry in the plan that `--save` writes.
 
     @property

@@ -23,6 +23,11 @@ class Rollout(StrEnum):
     AT_ONCE = "at-once"
     IN_PLACE = "in-place"  # The same ENIs get the new groups, some time after the call.
     NEW_ENIS = "new-enis"  # It moves to other ENIs, and the old ones drain. Lambda does this.
+    NEW_VERSION = "new-version"  # Only what is launched from now on gets the new groups.
+    REDEPLOY = "redeploy"  # Every task is replaced, and its ENI with it.
+
+
+LATEST_VERSION = "$Latest"  # Of a launch template.
 
 
 # Typical seconds until Lambda releases an ENI that nothing uses.

@@ -21,6 +21,8 @@ class JobState(StrEnum):
     ROLLING_BACK = "rolling-back"
     RESTORING = "restoring"
     DELETED = "deleted"
+    MOVED = "moved"
+    PARTLY_MOVED = "partly-moved"  # Its refusals say what still uses the group.
     REFUSED = "refused"
     CANCELLED = "cancelled"
     DRY_RUN = "dry-run"
@@ -76,6 +78,7 @@ class PlanSummary:
     kinds: frozenset[str] = frozenset()  # Of its holders.
     cuts_live_traffic: bool = False
     policy_hash: str = ""
+    residents: tuple[str, ...] = ()  # For a move: the keys of the holders that its target had.
 
 
 class Driver(StrEnum):
@@ -149,6 +152,7 @@ class Job:
     undo: Undo | None = None
     placeholders: tuple[str, ...] = ()  # Those that it left in use.
     mirror: str = ""  # While it stands in for the group.
+    renamed_ids: Mapping[str, str] = field(default_factory=dict)  # After a rename, by the old ids.
     vanished: bool = False  # Someone else deleted the subject.
     tagged: bool = False  # Its delete tag was there at the last sweep.
     tagged_by: str = ""

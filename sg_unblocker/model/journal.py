@@ -88,8 +88,9 @@ class Journal:
 
     @property
     def placeholders(self) -> tuple[str, ...]:
-        """The ids of the groups that it created on the way forward."""
-        return tuple(dict.fromkeys(e.result for _, e in self.forward(CreateGroup) if e.result))
+        """The ids of the groups that it created to stand in for its own."""
+        created = (e.result for step, e in self.forward(CreateGroup) if step.role != "target")
+        return tuple(dict.fromkeys(filter(None, created)))
 
     @property
     def swaps(self) -> dict[str, Swap]:

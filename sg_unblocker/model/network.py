@@ -12,6 +12,9 @@ REGION = r"[a-z]{2,4}(-[a-z]+)+-[0-9]+"
 VPC = r"vpc-([0-9a-f]{17}|[0-9a-f]{8})"
 GROUP_ID = re.compile(r"sg-(?:[0-9a-f]{17}|[0-9a-f]{8})\b")
 
+# How the id of a group that is yet to be created starts.
+NEW_GROUP = "new:"
+
 ALL_PROTOCOLS = "-1"
 ANY_PORT = -1
 # The protocols that have ports, by their numbers.
@@ -70,6 +73,11 @@ class Rule:
 
     def naming(self, group_id: str) -> "Rule":
         return replace(self, peer=group_id, id="")
+
+
+def new_group_ref(vpc_id: str, name: str) -> str:
+    """Stands for a group's id until the group has been created."""
+    return f"{NEW_GROUP}{vpc_id}/{name}"
 
 
 def default_egress(group_id: str) -> tuple[Rule, Rule]:

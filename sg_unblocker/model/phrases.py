@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from sg_unblocker.model import steps
-from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.network import ALL_PROTOCOLS, ANY_PORT, Rule
 from sg_unblocker.model.plan import Difference, GroupPlan, TrafficChange
 
@@ -98,6 +98,7 @@ def describe(step: steps.Step, names: Names) -> str:
                 "empty": "an empty placeholder",
                 "mirror": f"a mirror of {name(step.subjects[0])}",
                 "restored": f"the group {step.name}",
+                "target": f"the group {step.name}",
             }
             return f"create {what[step.role]} in {step.vpc_id}"
         case steps.Associate():
@@ -108,13 +109,8 @@ def describe(step: steps.Step, names: Names) -> str:
         case steps.Verify():
             return f"check the rules of {name(step.group_id)}"
         case steps.Swap():
-            off = ", ".join(name(group) for group in step.holder.groups if group not in step.to)
-            on = ", ".join(name(group) for group in step.to if group not in step.holder.groups)
-            if off and on:
-                return f"swap {off} for {on} on {step.holder}"
-            if off:
-                return f"take {off} off {step.holder}"
-            return f"put {on} on {step.holder}" if on else f"check the groups of {step.holder}"
+            redeploys = step.holder.rollout is Rollout.REDEPLOY
+            return _swap(step, names) + (", which replaces every task" if redeploys else "")
         case steps.Revoke():
             return f"revoke {rule_in_group(step.rule, names)}"
         case steps.Disassociate():
@@ -124,3 +120,13 @@ def describe(step: steps.Step, names: Names) -> str:
         case steps.DeleteGroup():
             return f"delete {name(step.group_id)}"
     raise NotImplementedError(f"no words for the step {step.action}")
+
+
+def _swap(step: steps.Swap, names: Names) -> str:
+    off = ", ".join(names.get(it, it) for it in step.holder.groups if it not in step.to)
+    on = ", ".join(names.get(it, it) for it in step.to if it not in step.holder.groups)
+    if off and on:
+        return f"swap {off} for {on} on {step.holder}"
+    if off:
+        return f"take {off} off {step.holder}"
+    return f"put {on} on {step.holder}" if on else f"check the groups of {step.holder}"

@@ -56,6 +56,8 @@ class GroupPlan:
     notes: tuple[str, ...] = ()
     effect: Approval = field(default_factory=Approval)
     traffic: tuple[TrafficChange, ...] = ()  # The part of the plan's that this group causes.
+    left: tuple[Refusal, ...] = ()  # For a move: what cannot move yet, and why.
+    residents: tuple[str, ...] = ()  # For a move: the keys of the holders that its target has.
 
     @property
     def subject(self) -> Group:

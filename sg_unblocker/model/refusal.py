@@ -56,6 +56,12 @@ class Why(StrEnum):
     NO_SUCH_REPLACEMENT = auto()
     REPLACEMENT_GOES_TOO = auto()
     REPLACEMENT_ELSEWHERE = auto()
+    # A move.
+    UNFIT_TARGET = auto()
+    BAD_TEXT = auto()
+    RESERVED_NAME = auto()
+    NAME_TAKEN = auto()
+    STILL_NAMES_IT = auto()
     # What has happened since the job started.
     UPDATE_FAILED = auto()
     TIMED_OUT = auto()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from sg_unblocker.model.holder import Holder
-from sg_unblocker.model.network import Group, Target
+from sg_unblocker.model.network import NEW_GROUP, Group, Target
 
 # What a job deletes: a group, or a leftover ENI or an endpoint that blocks a subnet.
 Subject = Group | Holder
@@ -25,6 +25,16 @@ class Trigger(StrEnum):
 
 
 @dataclass(frozen=True)
+class Move:
+    """The terms of a replacement that leaves the group itself in place."""
+
+    name: str = ""  # Of the target, if the job creates it.
+    description: str = ""
+    copy_rules: bool = False
+    redeploy: bool = False
+
+
+@dataclass(frozen=True)
 class Request:
     """Who wants something deleted, and on what terms."""
 
@@ -42,6 +52,16 @@ class Request:
     clears: str = ""  # The subnet or VPC that the subject blocks, if that is why it is to go.
     detached_enis: bool = False  # Whether an ENI may go although its owner is not shown to be gone.
     rules_settled: bool = False  # The stalled apply is known to have no rule left to edit.
+    move: Move | None = None
+
+    @property
+    def replacement_is_new(self) -> bool:
+        """Whether the job has yet to create it."""
+        return self.replace_with.startswith(NEW_GROUP)
+
+    @property
+    def keeps_every_rule(self) -> bool:
+        return self.mode is Mode.KEEP or bool(self.move and self.move.copy_rules)
 
 
 @dataclass(frozen=True)

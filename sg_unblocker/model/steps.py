@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum, auto
 from typing import Any, Literal, TypeVar, cast
 
-from sg_unblocker.model.holder import Holder
-from sg_unblocker.model.network import Rule
+from sg_unblocker.model.holder import LATEST_VERSION, Holder, Rollout
+from sg_unblocker.model.network import Rule, new_group_ref
 from sg_unblocker.model.tags import Tags
 
 T = TypeVar("T")
@@ -26,6 +26,7 @@ class Phase(StrEnum):
     ASSOCIATED = auto()
     ALLOW = auto()
     VERIFY = auto()
+    SWAP_LATEST = auto()
     SWAP = auto()
     SWAPPED = auto()
     SWAP_FUNCTIONS = auto()
@@ -120,7 +121,7 @@ class CreateGroup(Step):
     """Creates a group, and takes out the allow-all rules that AWS starts it with."""
 
     action: Literal["create-group"] = "create-group"
-    role: Literal["empty", "mirror", "restored"]
+    role: Literal["empty", "mirror", "restored", "target"]
     name: str
     description: str
     vpc_id: str
@@ -130,7 +131,7 @@ class CreateGroup(Step):
     @property
     def ref(self) -> str:
         """Stands for the group's id in the rest of the plan."""
-        return f"new:{self.vpc_id}/{self.name}"
+        return new_group_ref(self.vpc_id, self.name)
 
     @property
     def key(self) -> str:
@@ -194,6 +195,14 @@ class Swap(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SwapVersion(Swap):
+    """Makes a launch template, or a pin of one, use a version that has other groups."""
+
+    action: Literal["swap-version"] = "swap-version"  # type: ignore[assignment]
+    prefer: int = 0  # Of several versions that would do.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Revoke(Step):
     action: Literal["revoke"] = "revoke"
     rule: Rule
@@ -252,6 +261,22 @@ def wait(
     phase: Phase, subject_id: str, reason: str, typical: float = 0, kind: WaitFor = WaitFor.CHANGE
 ) -> Wait:
     return Wait(phase=phase, subjects=(subject_id,), reason=reason, typical=typical, waits_for=kind)
+
+
+def for_its_holder(step: Swap, prefer: int = 0) -> Swap:
+    """A swap as the kind of step that its holder needs."""
+    if step.holder.rollout is not Rollout.NEW_VERSION:
+        return step
+    # The default and the pins can then use the new latest version, where they had the old one.
+    first = step.holder.settings["pin"] == LATEST_VERSION
+    return SwapVersion(
+        phase=Phase.SWAP_LATEST if first else step.phase,
+        subjects=step.subjects,
+        holder=step.holder,
+        to=step.to,
+        stand_ins=step.stand_ins,
+        prefer=prefer,
+    )
 
 
 def renamed(value: T, ids: Mapping[str, str]) -> T:

@@ -3,6 +3,7 @@
 docs/architecture.md draws `NEXT` as a diagram.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Target
 from sg_unblocker.model.refusal import Refusal
 from sg_unblocker.model.request import Request, Subject
-from sg_unblocker.model.steps import Wait, WaitFor
+from sg_unblocker.model.steps import Wait, WaitFor, renamed
 
 S = JobState
 _ADMITTED = {S.ANNOUNCING, S.QUEUED, S.WORKING, S.REFUSED, S.DRY_RUN}
@@ -30,16 +31,19 @@ _PENDING = {*_ADMITTED, S.GRACE, S.CANCELLED, S.DELETED, S.RESTORING}
 _FORWARD = {S.WORKING, S.DRAINING, S.SOAKING, S.DELETED, S.ROLLING_BACK, S.RESTORING}
 # These are open only to a job that has written nothing.
 _UNWRITTEN = {S.REFUSED, S.CANCELLED}
+_MOVED = {S.MOVED, S.PARTLY_MOVED}
 NEXT = {
     S.PROPOSED: _ADMITTED,
     S.REFUSED: {*_ADMITTED, S.CANCELLED},
     S.ANNOUNCING: _PENDING,
     S.GRACE: _PENDING,
     S.QUEUED: _PENDING,
-    S.WORKING: _FORWARD | _UNWRITTEN,
-    S.DRAINING: _FORWARD | _UNWRITTEN,
+    S.WORKING: _FORWARD | _UNWRITTEN | _MOVED,
+    S.DRAINING: _FORWARD | _UNWRITTEN | _MOVED,
     S.SOAKING: _FORWARD,
     S.DELETED: {S.RESTORING},
+    S.MOVED: {S.RESTORING},
+    S.PARTLY_MOVED: {S.RESTORING},
     S.ROLLING_BACK: {S.ROLLING_BACK, S.RESTORING, S.ROLLED_BACK, S.ROLLBACK_INCOMPLETE, S.DELETED},
     S.RESTORING: {S.RESTORING, S.RESTORED, S.ROLLBACK_INCOMPLETE},
     S.ROLLBACK_INCOMPLETE: {S.RESTORING},
@@ -137,7 +141,13 @@ def saw(job: Job, subject: Subject) -> Job:
 
 
 def wrote(job: Job, journal: Journal) -> Job:
-    return replace(job, mirror=journal.created("mirror"))
+    """The job, with the ids of the groups that it has created."""
+    if job.request.replacement_is_new and (target := journal.created("target")):
+        ids, seen = {job.request.replace_with: target}, job.plan.approval
+        approval = replace(seen, lost=renamed(seen.lost, ids), gained=renamed(seen.gained, ids))
+        request = replace(job.request, replace_with=target)
+        return replace(job, request=request, plan=replace(job.plan, approval=approval))
+    return job if job.state.turned_back else replace(job, mirror=journal.created("mirror"))
 
 
 def waiting(job: Job, wait: Wait, now: float, *, progressed: bool = False) -> Job:
@@ -184,6 +194,12 @@ def deleted(job: Job, journal: Journal) -> Job:
     return _to(S.DELETED, wrote(job, journal), placeholders=journal.placeholders, vanished=vanished)
 
 
+def moved(job: Job, left: tuple[Refusal, ...], ids: Mapping[str, str]) -> Job:
+    if left:
+        return _to(S.PARTLY_MOVED, job, refusals=left)
+    return _to(S.MOVED, job, renamed_ids=ids)
+
+
 # On the way back.
 
 
@@ -196,8 +212,9 @@ def restoring(job: Job, asked_by: str, now: float, reason: str = "") -> Job:
     if job.state is S.RESTORING:
         return job
     why = job.undo.why if job.undo else ""
+    refusals = () if job.state is S.PARTLY_MOVED else job.refusals
     undo = Undo(_next_round(job), why, asked_by, job.undo_result, reason)
-    return _to(S.RESTORING, job, undo=undo, schedule=_at_once(job, now))
+    return _to(S.RESTORING, job, undo=undo, refusals=refusals, schedule=_at_once(job, now))
 
 
 def undone_so_far(job: Job, result: UndoResult) -> Job:

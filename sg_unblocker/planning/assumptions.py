@@ -110,7 +110,7 @@ class Assumptions:
             reads.groups.add(rule.group_id)
             if not keeps and rule.key not in approved:
                 # A swap changes only the flows of its own holder, which is read by itself.
-                ends = {rule.group_id, rule.peer}
+                ends = {rule.group_id, *filter(self._moves, [rule.peer])}
                 others = ends - set(step.subjects) if isinstance(step, Swap) else ends
                 reads.enis_of.update(others or ends)
         members = (eni for group in reads.enis_of for eni in self._snapshot.enis_of(group))

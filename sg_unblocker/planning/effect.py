@@ -30,13 +30,14 @@ def effect_of(
                 lost.append(rule)
             if rule.peer == replacement or rule.group_id not in traffic.going:
                 gained.append(rule.naming(replacement))
+    leftovers = (holder for holder in holders if holder.state is HolderState.LEFTOVER)
     going_away = (HolderState.LEAVING, HolderState.DRAINING)
     from_saved_plan = intent.approval and intent.approval.inventory
     return Approval(
         edited=tuple(h.reference for h in to_edit(snapshot, intent.subject_id) if h.live),
         lost=_distinct(lost),
         gained=_distinct(gained),
-        deleted=tuple(h.reference for h in holders if h.state is HolderState.LEFTOVER),
+        deleted=() if intent.request.move else tuple(h.reference for h in leftovers),
         may_delete=tuple(
             eni
             for holder in holders
@@ -86,7 +87,10 @@ def _naming_placeholders(snapshot: Snapshot, intent: Intent) -> Iterator[Rule]:
 def not_approved(snapshot: Snapshot, intent: Intent, effect: Approval) -> Iterator[Refusal]:
     if intent.approval is None:
         return
-    if any(holder.unexplained for holder in snapshot.holders_of(intent.subject_id)):
+    if intent.request.move:
+        # It takes along the instances that are launched meanwhile, and leaves other new holders.
+        effect = replace(effect, edited=())
+    elif any(holder.unexplained for holder in snapshot.holders_of(intent.subject_id)):
         # Nothing is written until that ENI has gone, and its traffic goes with it.
         effect = replace(effect, lost=(), gained=())
     # The ENIs that our own swap has left behind are part of that swap.

@@ -8,6 +8,7 @@ from sg_unblocker.model.clock import CLOCK_SKEW
 from sg_unblocker.model.holder import DRAIN_TIME, Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.journal import EntryStatus
+from sg_unblocker.model.plan import GroupPlan
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.steps import (
     Associate,
@@ -24,6 +25,7 @@ from sg_unblocker.model.steps import (
     Verify,
     Wait,
     WaitFor,
+    for_its_holder,
     wait,
 )
 from sg_unblocker.planning.intent import Intent, to_edit
@@ -35,10 +37,13 @@ FAILED_DELETES_BEFORE_SELF_REFERENCES = 3
 
 
 def forward_steps(
-    substitution: Substitution, store_id: str, unexplained: Mapping[str, Sequence[Holder]]
+    substitution: Substitution,
+    store_id: str,
+    unexplained: Mapping[str, Sequence[Holder]],
+    verdicts: Mapping[str, GroupPlan],
 ) -> tuple[Step, ...]:
     """`unexplained` are, by group, the ENIs of unknown use that would lose traffic with it."""
-    return _Forward(substitution, store_id).steps(unexplained)
+    return _Forward(substitution, store_id).steps(unexplained, verdicts)
 
 
 def disassociation(subjects: tuple[str, ...], group_id: str, vpc_id: str) -> Iterator[Step]:
@@ -57,7 +62,9 @@ class _Forward:
         self.doomed = substitution.doomed
         self.added = index((step.rule for step in substitution.additions), lambda r: [r.peer])
 
-    def steps(self, unexplained: Mapping[str, Sequence[Holder]]) -> tuple[Step, ...]:
+    def steps(
+        self, unexplained: Mapping[str, Sequence[Holder]], verdicts: Mapping[str, GroupPlan]
+    ) -> tuple[Step, ...]:
         substitution = self.substitution
         steps: list[Step] = [*substitution.creations.values(), *substitution.additions]
         steps += substitution.verifications
@@ -65,10 +72,14 @@ class _Forward:
         for holder in holders.values():
             steps += self._swap(holder)
         for group_id, intent in self.doomed.items():
-            steps += self._unexplained(group_id, unexplained.get(group_id, ()))
+            own = [] if intent.request.move else self.snapshot.holders_of(group_id)
+            steps += _unexplained(Phase.READY, group_id, (*own, *unexplained.get(group_id, ())))
             steps += self._unsettled(intent)
-            steps += self._share_mirror(intent)
+            steps += self._share_stand_in(intent)
             steps += self._settle(intent)
+            if intent.request.move:
+                steps += self._end_move(intent, steps, verdicts[group_id])
+                continue
             steps += self._revoke(intent)
             steps += self._drain(group_id)
             steps += self._soak(intent)
@@ -87,15 +98,6 @@ class _Forward:
                 yield Untag(phase=Phase.TAKE_OVER, subjects=subjects, group_id=group_id, tag=tag)
             tag = tags.MARK + self.store_id
             yield Mark(phase=Phase.MARK, subjects=subjects, tag=tag, batch=batch)
-
-    def _unexplained(self, group_id: str, neighbours: Iterable[Holder]) -> Iterator[Wait]:
-        """Something that no listing shows may still use such an ENI, so nothing is written."""
-        for holder in (*self.snapshot.holders_of(group_id), *neighbours):
-            if holder.unexplained:
-                drains = holder.state is HolderState.DRAINING
-                kind = WaitFor.DRAIN if drains else WaitFor.UNEXPLAINED_ENI
-                reason = f"for {holder} to go before any change: {holder.reason}"
-                yield wait(Phase.READY, group_id, reason, holder.settles_in, kind)
 
     def _unsettled(self, intent: Intent) -> Iterator[Wait]:
         """Whatever is changing right now, by our doing or not, holds up the whole job."""
@@ -124,20 +126,20 @@ class _Forward:
             if association.changing:
                 yield wait(Phase.READY, group_id, f"for the association with {association.vpc_id}")
 
-    def _share_mirror(self, intent: Intent) -> Iterator[Step]:
-        """A mirror must be usable in each VPC that its group is."""
-        group_id = intent.subject_id
-        if not self.substitution.attaches_mirror(group_id):
+    def _share_stand_in(self, intent: Intent) -> Iterator[Step]:
+        """A group that we create must be usable in each VPC that the old one is."""
+        group_id, move = intent.subject_id, intent.request.move
+        if not (self.substitution.attaches_mirror(group_id) or (move and move.name)):
             return
-        mirror = self.substitution.stand_ins[group_id]
-        shared = {item.vpc_id: item for item in self.snapshot.associations_of(mirror)}
+        new = self.substitution.stand_ins[group_id]
+        shared = {item.vpc_id: item for item in self.snapshot.associations_of(new)}
         for vpc_id in (item.vpc_id for item in self.snapshot.associations_of(group_id)):
             if vpc_id not in shared:
                 yield Associate(
-                    phase=Phase.ASSOCIATE, subjects=(group_id,), group_id=mirror, vpc_id=vpc_id
+                    phase=Phase.ASSOCIATE, subjects=(group_id,), group_id=new, vpc_id=vpc_id
                 )
             if vpc_id not in shared or shared[vpc_id].changing:
-                yield wait(Phase.ASSOCIATED, group_id, f"for the mirror to reach {vpc_id}")
+                yield wait(Phase.ASSOCIATED, group_id, f"for the new group to reach {vpc_id}")
 
     def _swap(self, holder: Holder) -> Iterator[Step]:
         """One write per holder, however many of its groups are doomed."""
@@ -153,23 +155,44 @@ class _Forward:
                 yield creation
             yield Verify(phase=Phase.VERIFY, subjects=going, group_id=empty)
             remaining, stand_ins = [empty], dict.fromkeys(going, empty)
-        # Undoing a function's edit is the slowest undo, so functions go last.
-        phase = Phase.SWAP_FUNCTIONS if holder.rollout is Rollout.NEW_ENIS else Phase.SWAP
-        to = tuple(dict.fromkeys(remaining))
-        yield Swap(phase=phase, subjects=going, holder=holder, to=to, stand_ins=stand_ins)
+        # These are the slowest to undo, so they go last.
+        slow = holder.rollout in (Rollout.NEW_ENIS, Rollout.REDEPLOY)
+        phase, to = Phase.SWAP_FUNCTIONS if slow else Phase.SWAP, tuple(dict.fromkeys(remaining))
+        yield for_its_holder(
+            Swap(phase=phase, subjects=going, holder=holder, to=to, stand_ins=stand_ins)
+        )
 
     def _settle(self, intent: Intent) -> Iterator[Wait]:
         group_id = intent.subject_id
         by_rollout = index(to_edit(self.snapshot, group_id), lambda holder: [holder.rollout])
         longest = {it: max(h.settles_in for h in holders) for it, holders in by_rollout.items()}
         # Where traffic is to be kept, even an instant edit is read back before any revoke.
-        read_back = Rollout.AT_ONCE in longest and intent.request.mode is not Mode.CUT
+        instant = longest.keys() & {Rollout.AT_ONCE, Rollout.NEW_VERSION}
+        read_back = instant and intent.request.mode is not Mode.CUT
         if Rollout.IN_PLACE in longest or read_back:
             typical = longest.get(Rollout.IN_PLACE, 0)
             yield wait(Phase.SWAPPED, group_id, "for the ENIs to follow", typical)
         if Rollout.NEW_ENIS in longest:
             typical = longest[Rollout.NEW_ENIS]
             yield wait(Phase.SETTLE, group_id, "for Lambda to finish updating", typical)
+        if Rollout.REDEPLOY in longest:
+            typical = longest[Rollout.REDEPLOY]
+            yield wait(Phase.SETTLE, group_id, "for ECS to replace the tasks", typical)
+
+    def _end_move(self, intent: Intent, so_far: Sequence[Step], verdict: GroupPlan) -> list[Step]:
+        """The old rules go only once nothing is left, and the group itself stays."""
+        group_id, steps = intent.subject_id, list[Step]()
+        if not verdict.left and (revokes := list(self._revoke(intent))):
+            steps += (*_unexplained(Phase.SETTLE, group_id, verdict.holders), *revokes)
+        if not intent.journal.wrote and all(isinstance(it, Wait) for it in (*so_far, *steps)):
+            return steps
+        target, subjects = intent.request.replace_with, (group_id,)
+        if intent.request.move and intent.request.move.name:
+            steps.append(
+                Untag(phase=Phase.DELETE, subjects=subjects, group_id=target, tag=tags.BATCH)
+            )
+        mark = tags.MARK + self.store_id
+        return [*steps, Untag(phase=Phase.UNMARK, subjects=subjects, group_id=group_id, tag=mark)]
 
     def _revoke(self, intent: Intent) -> Iterator[Revoke]:
         group = self.snapshot.groups[intent.subject_id]
@@ -215,6 +238,18 @@ class _Forward:
         for vpc_id in vpcs:
             yield from disassociation(subjects, group_id, vpc_id)
         yield DeleteGroup(phase=Phase.DELETE, subjects=subjects, group_id=group_id)
+
+
+def _unexplained(phase: Phase, group_id: str, holders: Iterable[Holder]) -> Iterator[Wait]:
+    """Something that no listing shows may still use such an ENI, so no traffic of it is cut."""
+    before = "any change" if phase is Phase.READY else "the old rules do"
+    for holder in holders:
+        if holder.unexplained:
+            kind = (
+                WaitFor.DRAIN if holder.state is HolderState.DRAINING else WaitFor.UNEXPLAINED_ENI
+            )
+            reason = f"for {holder} to go before {before}: {holder.reason}"
+            yield wait(phase, group_id, reason, holder.settles_in, kind)
 
 
 def _create_empty(batch: str, vpc_id: str, subjects: tuple[str, ...]) -> CreateGroup:

@@ -7,7 +7,7 @@ from sg_unblocker.model import tags
 from sg_unblocker.model.approval import Approval
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.journal import Journal
-from sg_unblocker.model.network import Group
+from sg_unblocker.model.network import Group, Rule
 from sg_unblocker.model.request import Request, Trigger
 from sg_unblocker.model.snapshot import Snapshot
 
@@ -59,3 +59,9 @@ def is_member(holder: Holder) -> bool:
 
 def has_members(snapshot: Snapshot, group_id: str) -> bool:
     return any(map(is_member, snapshot.holders_of(group_id)))
+
+
+def names_nobody(snapshot: Snapshot, rule: Rule) -> bool:
+    """A rule outlives its peer in a peered VPC, and AWS would refuse to copy it."""
+    ours = rule.peer_account == snapshot.target.account
+    return rule.stale or (ours and rule.peer not in snapshot.groups)

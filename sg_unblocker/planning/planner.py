@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 
 from sg_unblocker.model import phrases
@@ -15,6 +16,7 @@ from sg_unblocker.planning.effect import effect_of, not_approved
 from sg_unblocker.planning.flow_ends import Watchlist
 from sg_unblocker.planning.forward import forward_steps
 from sg_unblocker.planning.intent import Intent, Terms
+from sg_unblocker.planning.moving import as_this_move_sees_it
 from sg_unblocker.planning.ordering import group_names
 from sg_unblocker.planning.replacement import Replacements
 from sg_unblocker.planning.substitution import Substitution
@@ -44,6 +46,11 @@ class Planner:
 
     def plan(self, intents: Sequence[Intent], *, later: Sequence[Intent] = ()) -> Plan:
         """Plans what remains for groups that go together. `later` ones go in another pass."""
+        moves = [intent for intent in intents if intent.request.move]
+        seen = reduce(as_this_move_sees_it, moves, self.snapshot)
+        return (Planner(seen, self._terms) if moves else self)._plan(intents, later)
+
+    def _plan(self, intents: Sequence[Intent], later: Sequence[Intent]) -> Plan:
         snapshot = self.snapshot
         if candidates := clearing.judge_candidates(snapshot, intents, self._terms.config.policy):
             rest = [intent for intent in intents if intent.subject_id not in snapshot.candidates]
@@ -60,9 +67,14 @@ class Planner:
             requests = self._going_in_the_end(going, later, verdicts)
             moving = {it.subject_id: it.replace_with for it in requests if it.replace_with}
             replacements = Replacements(snapshot, moving, (it.journal for it in (*intents, *later)))
+            for intent in going:
+                if intent.request.move and intent.request.move.copy_rules:
+                    replacements.copy_rules(intent)
             also_going = {*verdicts, *(intent.subject_id for intent in later)}
             substitution = Substitution(snapshot, going, also_going, replacements)
-            traffic = Traffic(snapshot, self._members, requests, replacements.temporary)
+            traffic = Traffic(
+                snapshot, self._members, requests, replacements.temporary, replacements.added
+            )
             for intent in going:
                 verdict = verdicts[intent.subject_id]
                 verdicts[intent.subject_id] = self._together(verdict, intent, substitution, traffic)
@@ -79,7 +91,7 @@ class Planner:
             verdict = verdicts[intent.subject_id]
             notes = (*verdict.notes, *self._passing_changes(intent, replacements))
             verdicts[intent.subject_id] = replace(verdict, notes=notes)
-        steps = forward_steps(substitution, self._terms.store_id, unexplained)
+        steps = forward_steps(substitution, self._terms.store_id, unexplained, verdicts)
         return Plan(
             target=snapshot.target,
             groups=tuple(verdicts.values()),

@@ -16,7 +16,8 @@ from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Verify
-from sg_unblocker.planning.intent import Intent, has_members, to_edit
+from sg_unblocker.planning.intent import Intent, has_members, names_nobody, to_edit
+from sg_unblocker.planning.moving import creation
 from sg_unblocker.planning.replacement import Replacements
 
 
@@ -60,6 +61,7 @@ class Substitution:
         group = self.snapshot.groups[intent.subject_id]
         if intent.request.mode is Mode.REPLACE:
             self.stand_ins[group.id] = intent.request.replace_with
+            self._fill_target(intent)
         elif mirror := intent.journal.created("mirror"):
             self.stand_ins[group.id] = mirror
         elif self.attaches_mirror(group.id):
@@ -75,6 +77,24 @@ class Substitution:
             )
             self.creations[step.ref] = step
             self.stand_ins[group.id] = step.ref
+
+    def _fill_target(self, intent: Intent) -> None:
+        """For a move, whose target may be a new group, or get the rules that it lacks."""
+        target = intent.request.replace_with
+        copies = self.replacements.copies.get(target, [])
+        self._additions |= {step.rule.key: step for step in copies}
+        if step := creation(self.snapshot, intent):
+            self.creations[step.ref] = step
+            temporary = self.replacements.temporary_twins(intent)
+            self.verifications.append(
+                Verify(
+                    phase=Phase.VERIFY,
+                    subjects=step.subjects,
+                    group_id=target,
+                    required=tuple(copy.rule for copy in copies),
+                    tolerated=tuple(twin.rule for twin in temporary),
+                )
+            )
 
     def _add_twins(self, group_id: str) -> None:
         """Beside each rule that names the group, one that names its stand-in."""
@@ -130,9 +150,7 @@ class Substitution:
     def _admits_nobody(self, rule: Rule) -> bool:
         if rule.peer in self.doomed:
             return not has_members(self.snapshot, rule.peer)
-        # A rule outlives its peer in a peered VPC, and AWS would refuse to copy it.
-        ours = rule.peer_account == self.snapshot.target.account
-        return rule.stale or (ours and rule.peer not in self.snapshot.groups)
+        return names_nobody(self.snapshot, rule)
 
     def _add(self, rule: Rule, *subjects: str) -> None:
         self._add_step(Authorize(phase=Phase.ALLOW, subjects=subjects, rule=rule))
@@ -160,7 +178,9 @@ class Substitution:
             if most > (own_quota or account_quota):
                 yield refusal(
                     Why.RULE_QUOTA,
-                    f"group {self.snapshot.names.get(owner, 'the mirror')}",
+                    f"group {self.snapshot.names[owner]}"
+                    if owner in self.snapshot.names
+                    else "the new group",
                     needed=most,
                     direction="outbound" if step.rule.egress else "inbound",
                     quota=own_quota or account_quota,

@@ -81,8 +81,13 @@ class Traffic:
         members: Mapping[str, Sequence[End]],
         requests: Iterable[Request],
         temporary: Collection[str] = (),
+        added: Mapping[str, Sequence[Rule]] = {},
     ) -> None:
-        """`members` are the snapshot's live ends, by group. `temporary` rules are left out."""
+        """`members` are the snapshot's live ends, by group. The `temporary` rules are left out.
+
+        `added` are the rules that some groups get, which may be new groups.
+        """
+        self._added = added
         self._temporary = temporary
         self._snapshot = snapshot
         self._members = members
@@ -137,7 +142,7 @@ class Traffic:
         alike = index(ends, lambda end: [(end.groups, any(":" in it for it in end.addresses))])
         for (before, ipv6), same in alike.items():
             had, has = (
-                sorted(it & self._snapshot.groups.keys())
+                sorted(g for g in it if g in self._snapshot.groups or g in self._added)
                 for it in (before, self.groups_after(same[0]))
             )
             lost = self._differences(had, has, BEFORE, ipv6)
@@ -147,12 +152,14 @@ class Traffic:
 
     def _index(self, group_id: str, when: int) -> RuleIndex:
         if (group_id, when) not in self._indexes:
-            rules: Iterable[Rule] = self._snapshot.groups[group_id].rules
+            group = self._snapshot.groups.get(group_id)
+            rules: Iterable[Rule] = group.rules if group else ()
             if self._temporary:
                 rules = [rule for rule in rules if rule.key not in self._temporary]
             if when == AFTER:
                 kept = (r for r in rules if self.going.get(r.peer) != "")
                 rules = (r.naming(self.going[r.peer]) if r.peer in self.going else r for r in kept)
+                rules = (*rules, *self._added.get(group_id, ()))
             self._indexes[group_id, when] = RuleIndex(rules)
         return self._indexes[group_id, when]
 
@@ -178,7 +185,7 @@ class Traffic:
         """What some groups allow at one time that others do not at the other."""
         found = []
         for group_id in these:
-            stays = group_id in others
+            stays = group_id in others and not self._added.get(group_id)
             if stays and group_id not in self._concerned:
                 continue
             overlaps = {other: self._overlapping(group_id, other, when, stays) for other in others}

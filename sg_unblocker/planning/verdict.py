@@ -13,13 +13,15 @@ from sg_unblocker.model.request import Mode, Trigger
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning import clearing
 from sg_unblocker.planning.intent import Intent, Terms, to_edit
+from sg_unblocker.planning.moving import judge_move
 from sg_unblocker.planning.service_groups import SHOWN_GONE_BY, controller_tag, managing_service
 
 THE_GROUP = "the group"
 
 
 def judge(snapshot: Snapshot, intent: Intent, terms: Terms) -> GroupPlan:
-    return _Verdict(snapshot, intent, terms).decide()
+    verdict = _Verdict(snapshot, intent, terms).decide()
+    return judge_move(snapshot, intent, terms, verdict) if intent.request.move else verdict
 
 
 def protecting_rule(policy: Policy, holder: Holder | None, enis: Iterable[Eni]) -> str | None:
@@ -191,7 +193,7 @@ class _Verdict:
                 yield from self._outside(it, other.vpc_id)
 
     def _replacement(self) -> Iterator[Refusal]:
-        if self.request.mode is not Mode.REPLACE:
+        if self.request.mode is not Mode.REPLACE or self.request.replacement_is_new:
             return
         other = self.snapshot.groups.get(self.request.replace_with)
         if other is None:
@@ -207,7 +209,8 @@ class _Verdict:
             if association.state == "associated"
         }
         needed = {self.group.vpc_id, *(h.vpc_id for h in to_edit(self.snapshot, self.group.id))}
-        for vpc_id in sorted(needed - usable):
+        # The job itself associates a group that it has created.
+        for vpc_id in () if self.intent.journal.created("target") else sorted(needed - usable):
             yield refusal(Why.REPLACEMENT_ELSEWHERE, f"group {other}", vpc=vpc_id)
 
     def _latent(self) -> Iterator[Refusal]:

@@ -6,12 +6,14 @@ from urllib.parse import urlsplit
 
 from sg_unblocker.aws.reader import READ_VERBS, Json
 from sg_unblocker.blockers import survey
+from sg_unblocker.config import HOLDER_KINDS
 from sg_unblocker.config.schema import Config, Targets
 from sg_unblocker.daemon.notify import NOTIFY_ACTIONS
 from sg_unblocker.engine.handlers import COMMAND_ACTIONS, WRITE_ACTIONS
 from sg_unblocker.engine.inspect import READ_ACTIONS
 from sg_unblocker.engine.targets import ORGANIZATION_ACTIONS
 from sg_unblocker.holders import actions as holders
+from sg_unblocker.holders import movable
 from sg_unblocker.model import tags
 from sg_unblocker.state import dynamodb
 from sg_unblocker.triggers import feeds
@@ -32,7 +34,12 @@ ROOM_FOR_ROLES = 2500
 
 
 def iam_policy(
-    config: Config, *, read_only: bool = False, role: Role = "both", commands: bool = False
+    config: Config,
+    *,
+    read_only: bool = False,
+    role: Role = "both",
+    commands: bool = False,
+    move: bool = False,
 ) -> Json:
     """`member` is what a target account grants, and `ops` what the daemon needs at home."""
     statements = []
@@ -42,9 +49,16 @@ def iam_policy(
             statements.extend(_writes(config))
         if commands and not read_only:
             statements.append(_allow("OnlyCommands", COMMAND_ACTIONS))
+        if move and not read_only:
+            statements.append(move_statement())
     if role != "member":
         statements.extend(_plumbing(config))
     return {"Version": "2012-10-17", "Statement": statements}
+
+
+def move_statement() -> Json:
+    """These let their holder launch instances with any role, so only a person ever gets them."""
+    return _allow("Move", {*movable.ACTIONS, *holders.write_actions(HOLDER_KINDS)})
 
 
 def read_actions(config: Config) -> set[str]:

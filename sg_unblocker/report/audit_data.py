@@ -15,7 +15,7 @@ CSV_COLUMNS = (
     *("record", "account", "region", "vpc_id", "id", "name", "description", "verdict", "delete"),
     *("held_by", "live_holders", "steps", "resources_cut", "refusal", "tagged", "stalled"),
     *("stalled_by", "in_progress", "placeholder", "placeholder_since", "cycle", "source", "error"),
-    *("harmless", "stack", "tags", "command"),
+    *("harmless", "stack", "tags", "command", "same_rules_as", "merge_command"),
 )
 
 
@@ -81,6 +81,8 @@ def _facts(finding: Finding, config: Path | None) -> Json:
         "placeholder": group.tags[tags.PLACEHOLDER] if group.is_placeholder else None,
         "placeholder_since": None if since is None else timestamp(since),
         "cycle": finding.cycle and finding.cycle.id,
+        "same_rules_as": finding.same_rules_as and finding.same_rules_as.id,
+        "merge_command": words.merge_command(finding, config),
         "harmless": finding.harmless,
         "stack": group.stack or None,
         "command": words.command(finding, config),

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 from itertools import groupby
+from pathlib import Path
 
 from sg_unblocker.model.audit import Audit, Finding, Verdict
 from sg_unblocker.model.phrases import count
@@ -27,12 +28,13 @@ STYLES = {
 }
 
 
-def audit_text(audit: Audit, width: int) -> Lines:
+def audit_text(audit: Audit, width: int, config: Path | None) -> Lines:
     table = _Table(audit, max(width, NARROWEST))
     table.groups()
     table.placeholders()
     table.leftovers()
     table.cycles()
+    table.same_rules(config)
     table.totals()
     for line in not_searched(audit.skipped):
         table.lines.add((line, FAINT))
@@ -84,6 +86,14 @@ class _Table:
             more = f" and {size - MEMBERS_SHOWN} more" if size > MEMBERS_SHOWN else ""
             members = ", ".join(cycle.groups[:MEMBERS_SHOWN])
             self._wrapped(f"{size} groups in {cycle.target}: {members}{more}")
+
+    def same_rules(self, config: Path | None) -> None:
+        doubles = [finding for finding in self.audit.findings if finding.same_rules_as]
+        if doubles:
+            self.lines.section("Groups with the same rules")
+        for finding in doubles:
+            self._wrapped(f"{finding.group} and {finding.same_rules_as}")
+            self.lines.add((f"    {words.merge_command(finding, config)}", FAINT), wrap=False)
 
     def totals(self) -> None:
         audit = self.audit

@@ -70,9 +70,20 @@ def outcome(finding: Finding) -> str:
 
 def command(finding: Finding, config: Path | None) -> str:
     """What to run next. It has ids only, and `delete` shows its plan and asks."""
-    target, name = finding.plan.target, "plan" if finding.held.refusals else "delete"
-    where = ["--account", target.account, "--region", target.region]
-    return with_config([name, finding.group.id, *where], config)
+    name = "plan" if finding.held.refusals else "delete"
+    return _command(finding, [name, finding.group.id], config)
+
+
+def merge_command(finding: Finding, config: Path | None) -> str | None:
+    other = finding.same_rules_as
+    return (
+        _command(finding, ["move", finding.group.id, "--to", other.id], config) if other else None
+    )
+
+
+def _command(finding: Finding, words: list[str], config: Path | None) -> str:
+    target = finding.plan.target
+    return with_config([*words, "--account", target.account, "--region", target.region], config)
 
 
 def flags(finding: Finding) -> list[str]:
@@ -81,6 +92,7 @@ def flags(finding: Finding) -> list[str]:
         "stalled": finding.stalled_by,
         "placeholder": finding.group.is_placeholder,
         "cycle": finding.cycle,
+        "same rules": finding.same_rules_as,
     }
     return [flag for flag, present in raised.items() if present]
 

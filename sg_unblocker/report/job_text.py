@@ -14,7 +14,7 @@ from sg_unblocker.report.safe import printable
 
 
 def _style(state: JobState) -> str:
-    if state in (JobState.DELETED, JobState.RESTORED):
+    if state in (JobState.DELETED, JobState.MOVED, JobState.RESTORED):
         return GOOD
     return BAD if state.turned_back or state is JobState.REFUSED else NOTICE
 

@@ -57,7 +57,9 @@ def summary(job: Job) -> str:
 
 
 def new_ids(job: Job) -> dict[str, str]:
-    """By the old ids: of the group, and then of each rule that an undo has put back."""
+    """By the old ids: of the group, and then of each rule that an undo or a rename has made."""
+    if job.state is JobState.MOVED:
+        return dict(job.renamed_ids)
     result = job.undo_result if job.state.turned_back else None
     group = {job.subject.id: result.restored_as} if result and result.restored_as else {}
     return group | dict(result.new_rule_ids if result else {})
@@ -75,9 +77,13 @@ def terraform_repair(ids: dict[str, str]) -> Iterator[str]:
 
 def flags(job: Job) -> list[str]:
     request = job.request
+    move = request.move
     given = {
+        f"--to {move.name if move and move.name else request.replace_with}": move,
+        "--copy-rules": move and move.copy_rules and not move.name,
+        "--redeploy": move and move.redeploy,
         "--keep-traffic": request.mode is Mode.KEEP,
-        f"--replace-with {request.replace_with}": request.mode is Mode.REPLACE,
+        f"--replace-with {request.replace_with}": request.mode is Mode.REPLACE and not move,
         "--ignore-latent": request.ignore_latent,
         "--allow-unchecked": request.allow_unchecked,
         "--take-over": request.take_over,

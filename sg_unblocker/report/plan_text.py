@@ -18,6 +18,13 @@ from sg_unblocker.report.refusals import worded
 
 
 def plan_text(plan: Plan) -> Lines:
+    lines = plan_body(plan)
+    if plan.groups:
+        lines.add(*_last_line(plan, sum(bool(verdict.refusals) for verdict in plan.groups)))
+    return lines
+
+
+def plan_body(plan: Plan) -> Lines:
     lines = Lines()
     for group_id in plan.gone:
         lines.add(f"{group_id} is already gone: {plan.target} has no such group.")
@@ -45,7 +52,6 @@ def plan_text(plan: Plan) -> Lines:
         lines.add((line, FAINT))
     if plan.failed:
         lines.add((f"Could not check: {', '.join(scan.source for scan in plan.failed)}", NOTICE))
-    lines.add(*_last_line(plan, len(refused)))
     return lines
 
 

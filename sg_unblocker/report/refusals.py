@@ -92,7 +92,7 @@ WORDS = {
         "{way_out}, or pass --ignore-latent",
     ),
     Why.PEERED_RULE: (
-        "its rules name the group, and cannot be pointed at a mirror from here",
+        "its rules name the group, and cannot be pointed at another from here",
         "{way_out}",
     ),
     Why.SCAN_FAILED: ("it could not be read: {error}", RETRY),
@@ -116,6 +116,14 @@ WORDS = {
     Why.NO_SUCH_REPLACEMENT: ("there is no such group", "name another"),
     Why.REPLACEMENT_GOES_TOO: ("it is to be deleted too", "name another"),
     Why.REPLACEMENT_ELSEWHERE: ("it cannot be used in {vpc}", "name another"),
+    Why.UNFIT_TARGET: ("it is {what}", "name another"),
+    Why.BAD_TEXT: (
+        "AWS takes 1 to 255 of a-z, A-Z, 0-9, space and ._-:/()#,@[]+=&;{{}}!$*",
+        "choose another",
+    ),
+    Why.RESERVED_NAME: ("it may not start with sg- or unblocker-", "choose another"),
+    Why.NAME_TAKEN: ("it has got that name since the plan was agreed", PLAN_AGAIN),
+    Why.STILL_NAMES_IT: ("it names the group, and `move` cannot edit it", "{way_out}"),
     Why.UPDATE_FAILED: ("its update failed: {error}", "fix that first"),
     Why.TIMED_OUT: ("it was still waiting {waiting} after {after}", "try again once that is over"),
     Why.AS_RECORDED: ("{reason}", "{next_step}"),

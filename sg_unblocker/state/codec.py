@@ -43,7 +43,8 @@ def check_version(version: int) -> None:
         )
 
 
-_ANY_STEP: Any = Annotated[reduce(or_, Step.__subclasses__()), Discriminator("action")]
+_KINDS_OF_STEP = [kind for it in Step.__subclasses__() for kind in (it, *it.__subclasses__())]
+_ANY_STEP: Any = Annotated[reduce(or_, _KINDS_OF_STEP), Discriminator("action")]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from sg_unblocker.cli import connect
 from sg_unblocker.config import HOLDER_KINDS
 from sg_unblocker.config.load import load_config
 from sg_unblocker.model.errors import UsageError
-from sg_unblocker.preflight.permissions import iam_policy
+from sg_unblocker.preflight.permissions import iam_policy, move_statement
 
 PREFIXES = {
     "bedrock-agentcore-control": "bedrock-agentcore",
@@ -120,5 +120,6 @@ def held_to_iam_policy(tool, monkeypatch):
         return iam_policy(config, commands=True)
 
     distinct = {repr(config): config for config in configs}.values()
-    missing = not_granted(tool.aws.calls, *map(widened, distinct))
+    for_move = [{"Statement": [move_statement()]}] if tool.moves else []
+    missing = not_granted(tool.aws.calls, *map(widened, distinct), *for_move)
     assert not missing, f"`iam-policy` lacks {missing}; declare the action beside the call"

@@ -2,12 +2,12 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.e2e.opentofu import Tofu
-from tests.support import placeholders
 from tests.tfplan.plans import report
 
 pytestmark = pytest.mark.e2e
@@ -123,22 +123,20 @@ def test_the_recipe_changes_no_flow_at_any_moment_and_ends_in_an_empty_plan(live
         return response
 
     aws.handle = handle_and_check
-    for command in recipe():
-        ids = {
-            "OLD": it.old,
-            "MIRROR": min(placeholders(it.net), default=""),
-            "NEW": it.net.groups().get("frontend", ""),
-        }
-        program, *arguments = (ids.get(word, word) for word in shlex.split(command, comments=True))
-        if program == "terraform":
-            checked = report(live, it.tofu.plan(*arguments[1:]))
-            assert checked["findings"] + checked["notes"] == []
-            assert it.tofu.apply("tfplan") == {}
-        else:
-            assert live(*arguments, "--yes").code == 0
+    move, plan, delete = (shlex.split(command, comments=True)[1:] for command in recipe())
+    moved = live(*move, "--yes")
+    assert moved.code == 0, moved.text
+    script = 'terraform() { tofu "$@"; }\n' + moved.out[moved.out.index("readopt() {") :]
+    subprocess.run(["bash", "-ec", script], cwd=it.tofu.folder, env=it.tofu.environment, check=True)
+    assert it.tofu.run(*plan, "-detailed-exitcode").returncode == 0
+    assert live(*delete, "--yes").code == 0
 
     assert changed == set()
     assert len(flows) > 6
-    assert it.net.groups_of(it.outsider) == it.net.groups_of(it.server) == {ids["NEW"]}
+    assert (
+        it.net.groups_of(it.outsider)
+        == it.net.groups_of(it.server)
+        == {it.net.groups()["frontend"]}
+    )
     assert it.net.groups().keys() == {"default", "frontend", "db", "cache", "queue"}
     assert it.tofu.run("plan", "-detailed-exitcode").returncode == 0

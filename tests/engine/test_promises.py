@@ -106,7 +106,11 @@ def test_a_step_that_fails_rolls_everything_back(aws, tool, mode, action):
     tangle = Tangle(aws, mode)
     tangle.guard()
     tangle.doomed.pop()
-    aws.deny(action, times=1)
+    # Of the revokes, only that of one old rule: the rollback has to revoke our own.
+    rule = tangle.net.rules_of(tangle.net.groups()["db"])[0].id
+    aws.deny(
+        lambda call: call.action == action and rule in call.get("SecurityGroupRuleIds", [rule])
+    )
 
     result = tangle.delete(tool)
 

@@ -30,7 +30,8 @@ class History:
         for number, names in enumerate(members):
             create = self.net.endpoint if endpoint and number == 1 else self.net.instance
             self.members[create([self.net.groups()[name] for name in names])] = set(names)
-        self.lent = {}  # By job: the holders that it gave a replacement, and that group's name.
+        # By job: the holders that it gave a replacement, its name, and whether that got the rules.
+        self.lent = {}
         self.allowed = None
         aws.after_call(self._judge)
 
@@ -61,12 +62,21 @@ class History:
     def delete(self, groups, mode, dies_at=None):
         """`mode` is `cut`, `keep` or the name of a replacement."""
         flags = {"cut": [], "keep": ["--keep-traffic"]}.get(mode, ["--replace-with", mode])
+        return self._forward(lambda: self.tool.delete(*groups, *flags), dies_at)
+
+    def move(self, group, to, copy_rules=False, dies_at=None):
+        flags = ["--copy-rules"] * copy_rules
+        return self._forward(lambda: self.tool.move(group, to, *flags), dies_at)
+
+    def _forward(self, command, dies_at):
         holders = {h: self.net.groups_of(h) for h in self.members}
-        result = self._run(lambda: self.tool.delete(*groups, *flags), dies_at)
+        result = self._run(command, dies_at)
         for job in self.tool.jobs():
             if job["mode"] == "replace" and job["id"] not in self.lent:
                 had = {holder for holder, ids in holders.items() if job["group_id"] in ids}
-                self.lent[job["id"]] = (had, self.names[job["flags"][0].split()[1]])
+                new = job["flags"][0].split()[1]
+                copies = "--copy-rules" in job["flags"] or not new.startswith("sg-")
+                self.lent[job["id"]] = (had, self.names.get(new, new), copies)
         return result
 
     def restore(self, groups, dies_at=None):
@@ -131,8 +141,11 @@ class History:
         members, successors = {h: set(names) for h, names in self.members.items()}, {}
         for job in self.tool.jobs():
             if job["id"] in self.lent and job["state"] not in UNDONE:
-                holders, new = self.lent[job["id"]]
-                successors.setdefault(self.names[job["group_id"]], set()).add(new)
+                holders, new, copies = self.lent[job["id"]]
+                successors.setdefault(old := self.names[job["group_id"]], set()).add(new)
+                if copies:
+                    # A group that has another's rules counts as that one, at worst.
+                    successors.setdefault(new, set()).add(old)
                 for holder in holders:
                     members[holder].add(new)
         return self._flows(members, successors)

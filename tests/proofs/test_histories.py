@@ -1,4 +1,4 @@
-"""Random histories of deletes, restores, crashes and other people's edits."""
+"""Random histories of deletes, moves, restores, crashes and other people's edits."""
 
 import tempfile
 from contextlib import ExitStack
@@ -50,6 +50,11 @@ class Histories(RuleBasedStateMachine):
     @rule(group=names, mode=modes)
     def delete_a_group(self, group, mode):
         self.history.delete([group], "keep" if mode == group else mode)
+
+    @rule(group=names, to=st.sampled_from((*NAMES, "e")), copy=st.booleans(), dies_at=crashes)
+    def move_a_group(self, group, to, copy, dies_at):
+        # A copy under one of the names would be another group, which the model cannot tell apart.
+        self.history.move(group, to if to in self.history.net.groups() else "e", copy, dies_at)
 
     @precondition(lambda self: self.placeholders())
     @rule(which=picks, mode=modes, dies_at=crashes)

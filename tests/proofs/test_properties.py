@@ -92,6 +92,31 @@ def vpcs(draw):
     )
 
 
+@given(vpc=vpcs(), how=st.sampled_from(["rename", "merge", "merge and copy"]))
+def test_a_move_in_a_random_vpc_does_what_its_plan_says(vpc, how):
+    with tempfile.TemporaryDirectory() as folder, fresh_world(Path(folder)) as (aws, tool):
+        _, groups = vpc.build(aws)
+        old, new = groups[min(vpc.doomed)], "renamed" if how == "rename" else groups[-1]
+        arguments = [old, new, *(["--copy-rules"] if "copy" in how else [])]
+        flows, seen = aws.flows(), []
+        plan = tool.move(*arguments, "--dry-run", "--format", "json").json
+        aws.after_call(lambda call: call.write and seen.append(aws.flows()))
+
+        result = tool.move(*arguments)
+
+        if plan["verdict"] == "refused":
+            assert (result.code, aws.writes) == (3, []) and "protected" in result.out
+            return
+        assert result.code == 0, result.text
+        for what, happened in ("lost", flows - aws.flows()), ("gained", aws.flows() - flows):
+            assert not happened or any(change[what] for change in plan["traffic"])
+        assert how == "merge" or all(flows <= now for now in seen)
+        if aws.writes:
+            assert tool.restore(old).code == 0
+        assert aws.flows() == flows
+        assert how != "rename" or all(now == flows for now in seen)
+
+
 # Resources that lose traffic without holding the doomed group.
 BYSTANDERS = Vpc(
     ipv6=False,

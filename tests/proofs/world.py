@@ -100,7 +100,7 @@ def tidy(tool, net):
 
 def by_name(state):
     """The state with each group's id replaced by its name."""
-    names = {id: record["name"] for id, record in state.items() if id.startswith("sg-")}
+    names = {id: record["name"] for id, record in state.items() if "rules" in record}
 
     def rename(value):
         if isinstance(value, dict):

@@ -94,7 +94,7 @@ def verify(writer: Writer, step: steps.Verify) -> Entry:
         rule, fault = (
             (extra[0], "has a rule that we did not give it") if extra else (missing[0], "lacks")
         )
-        raise StepFailed(f"the placeholder {fault}: {phrases.access(rule, {})}")
+        raise StepFailed(f"the new group {fault}: {phrases.access(rule, {})}")
 
     writer.check_stops()
     writer.eventually(compare)

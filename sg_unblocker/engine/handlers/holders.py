@@ -8,8 +8,9 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.engine.handlers.registry import handles
 from sg_unblocker.engine.stops import Deferred
 from sg_unblocker.engine.writer import StepFailed, Writer
+from sg_unblocker.holders.movable import ecs
 from sg_unblocker.holders.table import KINDS
-from sg_unblocker.model.holder import Holder, HolderState
+from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.journal import STALE_READ_WINDOW, Entry, EntryStatus
 from sg_unblocker.model.steps import DeleteEni, Swap
 
@@ -21,23 +22,14 @@ PATIENCE_WITH_ERRORS = 120.0
 @handles(Swap)
 def swap(writer: Writer, step: Swap) -> Entry:
     """Most services replace the whole list and have no lock, so we compare just before we set."""
-    planned, kind = step.holder, KINDS[step.holder.kind]
+    planned, kind = step.holder, KINDS.get(step.holder.kind, ecs.SERVICE)
     call = kind.change(planned, step.to)
     holder = writer.prepare(
         [step], call.service, call.operation, lambda: kind.read(writer.reader, planned)
     )
-    if holder is None or _differs(holder, planned):
-        raise Deferred(f"to plan again: {planned} has changed")
-    if _older_than_our_write(writer, holder, step):
-        raise Deferred(f"for AWS to show our last change to {holder}")
-    if set(step.to) == set(holder.groups) and holder.state is not HolderState.BUSY:
+    if not needs_the_swap(writer, step, holder):
         return writer.note(step, EntryStatus.SKIPPED)
-    if holder.state is HolderState.FIXED:
-        raise StepFailed(holder.reason)
-    if holder.state is not HolderState.READY:
-        raise Deferred(f"for {holder}: {holder.reason}")
-    if writer.forward and any(entry.status is EntryStatus.DONE for entry in writer.tries(step)):
-        raise StepFailed("someone has put the group back, so it is still wanted")
+    assert holder
     try:
         return writer.write([replace(step, holder=holder)], kind.change(holder, step.to))[0]
     except AwsError as error:
@@ -46,6 +38,26 @@ def swap(writer: Writer, step: Swap) -> Entry:
         if _refused_for(writer, step) < PATIENCE_WITH_ERRORS:
             raise Deferred(f"to try again: {error}") from error
         raise StepFailed(str(error)) from error
+
+
+def needs_the_swap(writer: Writer, step: Swap, holder: Holder | None) -> bool:
+    """`holder` is as just read. Raises Deferred or StepFailed if it cannot be edited now."""
+    if holder is None or _differs(holder, step.holder):
+        raise Deferred(f"to plan again: {step.holder} has changed")
+    if _older_than_our_write(writer, holder, step):
+        raise Deferred(f"for AWS to show our last change to {holder}")
+    if set(step.to) == set(holder.groups) and holder.state is not HolderState.BUSY:
+        return False
+    if holder.rollout is Rollout.REDEPLOY and not writer.forward:
+        # An undo must get a service out of a rollout that is stuck or has failed.
+        return set(step.to) != set(holder.groups)
+    if holder.state is HolderState.FIXED:
+        raise StepFailed(holder.reason)
+    if holder.state is not HolderState.READY:
+        raise Deferred(f"for {holder}: {holder.reason}")
+    if writer.forward and any(entry.status is EntryStatus.DONE for entry in writer.tries(step)):
+        raise StepFailed("someone has put the group back, so it is still wanted")
+    return True
 
 
 def _differs(holder: Holder, planned: Holder) -> bool:

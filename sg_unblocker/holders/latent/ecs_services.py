@@ -57,6 +57,6 @@ ECS_SERVICES = Source(
     covers="ECS services, with or without tasks",
     references=_ecs_services,
     breaks="its next task cannot start",
-    way_out="give it other groups (aws ecs update-service --network-configuration)",
+    way_out="give it another group with `sg-unblocker move --redeploy`",
     actions=("ecs:DescribeServices", "ecs:ListClusters", "ecs:ListServices"),
 )

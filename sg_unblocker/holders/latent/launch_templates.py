@@ -73,6 +73,7 @@ LAUNCH_TEMPLATES = Source(
     covers="The latest and default versions, and any that an Auto Scaling group pins",
     references=_launch_templates,
     breaks="launching an instance from it fails",
-    way_out="publish a version without the group, make it the default, and move what pins this one",
+    way_out="give it another group with `sg-unblocker move`, or publish a version without this one "
+    "and make the default and each pin use that",
     actions=("ec2:DescribeLaunchTemplateVersions", "autoscaling:DescribeAutoScalingGroups"),
 )

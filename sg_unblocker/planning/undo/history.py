@@ -50,7 +50,9 @@ class Record:
         return [
             entry.result
             for step, entry in self.journal.writes(CreateGroup)
-            if entry.result and step.role != "empty" and step.subjects[0] == self.group.id
+            if entry.result
+            and step.role in ("mirror", "restored")
+            and step.subjects[0] == self.group.id
         ]
 
     @cached_property
@@ -61,7 +63,7 @@ class Record:
 
 
 def with_later_jobs(job_ids: Collection[str], records: Sequence[Record]) -> list[Record]:
-    """These jobs, and those that have since deleted their mirrors. Undoing one undoes those."""
+    """These jobs, and those that have since deleted their mirrors. They are undone together."""
     newest = {r.group.id: r for r in sorted(records, key=lambda r: r.job.id) if r.in_force()}
     found = {record.group.id: record for record in records if record.job.id in job_ids}
     # A mirror cannot come back alone while its group is on the way back.
@@ -69,12 +71,22 @@ def with_later_jobs(job_ids: Collection[str], records: Sequence[Record]) -> list
         if record.job.state.undoing and not found.keys().isdisjoint(record.successors):
             found.setdefault(record.group.id, record)
     rest = list(found.values())
+    moves = {
+        (it.group.id, it.job.request.replace_with): it.job.id for it in rest if it.job.request.move
+    }
     while rest:
         for successor in rest.pop().successors:
             if successor in newest and successor not in found:
                 found[successor] = newest[successor]
                 rest.append(newest[successor])
-    return list(found.values())
+    # A move that took several runs has a job for each.
+    earlier = (
+        it
+        for it in records
+        if it.job.request.move and it.in_force()
+        if it.job.id < moves.get((it.group.id, it.job.request.replace_with), "")
+    )
+    return [*found.values(), *earlier]
 
 
 @dataclass(frozen=True, eq=False)

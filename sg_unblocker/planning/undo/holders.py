@@ -9,9 +9,19 @@ from sg_unblocker.model import tags
 from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.request import Mode
-from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Step, Swap, Wait, WaitFor
+from sg_unblocker.model.steps import (
+    Authorize,
+    CreateGroup,
+    Phase,
+    Step,
+    Swap,
+    Wait,
+    WaitFor,
+    for_its_holder,
+)
 from sg_unblocker.planning.undo.history import History, Record, Return
 from sg_unblocker.planning.undo.loans import Loan, Loans
+from sg_unblocker.planning.undo.moves import swaps_of
 
 
 class Membership(NamedTuple):
@@ -53,7 +63,7 @@ class _Holders:
     def _loans(self) -> Iterator[Loan[Membership]]:
         identity = self.history.identity
         for record in self.history.records:
-            for swap, entry in record.journal.forward(Swap):
+            for swap, entry in swaps_of(self.history, record):
                 stand_in = swap.stand_ins.get(record.group.id)
                 if stand_in and record.job.request.mode is not Mode.KEEP:
                     original, substitute = (
@@ -68,7 +78,7 @@ class _Holders:
             _Removal(entry.id, swap, record, back)
             for back in self.history.returns.values()
             for record in back.records
-            for swap, entry in record.journal.forward(Swap)
+            for swap, entry in swaps_of(self.history, record)
         )
         in_order = sorted(removals, key=lambda removal: removal.at)
         # One write for each holder, however many of its groups come back.
@@ -89,7 +99,8 @@ class _Holders:
         else:
             subjects = tuple(subject for back in backs for subject in back.subjects)
             to = self._groups_after(holder, removals)
-            self._move(Swap(phase=Phase.SWAP, subjects=subjects, holder=holder, to=to), backs)
+            step = Swap(phase=Phase.SWAP, subjects=subjects, holder=holder, to=to)
+            self._move(for_its_holder(step, swap.holder.settings.get("version", 0)), backs)
 
     def _groups_after(self, holder: Holder, removals: Sequence[_Removal]) -> tuple[str, ...]:
         identities = {group: self.history.identity(group) for group in holder.groups}
@@ -125,7 +136,8 @@ class _Holders:
             self.results[backs[0]].steps.append(replace(step, typical=holder.settles_in))
 
         def edit() -> None:
-            if busy:
+            # A rollout that is stuck never ends, and ECS takes another on top of it.
+            if busy and holder.rollout is not Rollout.REDEPLOY:
                 # Until the group is deleted, it is most likely our own change that is under way.
                 wait(Phase.SWAPPED, f"for {holder}: {holder.reason}", not backs[0].recreated)
             else:
@@ -141,7 +153,7 @@ class _Holders:
         elif busy:
             wait(Phase.SETTLE, f"for {holder} to settle", ours=True)
         elif set(swap.to) == set(holder.groups):
-            if self._enis_lag(holder):
+            if self._enis_lag(holder) or self._tasks_linger(finished):
                 wait(Phase.SETTLE, f"for {holder} to settle")
         elif holder.failure:
             for back in backs:
@@ -156,6 +168,16 @@ class _Holders:
     def _just_edited(self, swap: Swap, record: Record) -> bool:
         entries = record.journal.entries_for(swap.key, record.job.undo_round)
         return any(entry.is_recent(self.snapshot.taken_at) for entry in entries)
+
+    def _tasks_linger(self, finished: Sequence[tuple[Step, str] | None]) -> bool:
+        """Whether some task that our rollout replaces still has a group that it takes away."""
+        swaps = (it[0] for it in finished if it and isinstance(it[0], Swap))
+        return any(
+            set(self.snapshot.enis[eni].groups) != set(swap.to)
+            for swap in swaps
+            if swap.holder.rollout is Rollout.REDEPLOY
+            for eni in self.snapshot.enis.keys() & swap.holder.enis
+        )
 
     def _enis_lag(self, holder: Holder) -> bool:
         def lags(eni_id: str) -> bool:

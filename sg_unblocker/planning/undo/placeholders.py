@@ -44,7 +44,11 @@ def _placeholders(history: History, back: Return) -> set[str]:
             named = history.snapshot.group_named(step.vpc_id, step.name)
             if named and named.is_placeholder:
                 found.add(named.id)
-            elif entry.result and entry.is_recent(history.snapshot.taken_at):
+            elif (
+                step.role != "target"
+                and entry.result
+                and entry.is_recent(history.snapshot.taken_at)
+            ):
                 found.add(entry.result)
     return found - history.deleted
 
@@ -56,7 +60,7 @@ def _unsure(history: History, back: Return) -> Iterator[Wait]:
     ):
         unseen = not snapshot.group_named(step.vpc_id, step.name)
         if unseen and not entry.result and entry.is_recent(snapshot.taken_at):
-            reason = "to see whether a placeholder was created"
+            reason = "to see whether a group was created"
             yield Wait(phase=Phase.DRAIN, subjects=back.subjects, reason=reason)
 
 

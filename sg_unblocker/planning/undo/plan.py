@@ -22,6 +22,7 @@ from sg_unblocker.model.steps import (
 )
 from sg_unblocker.planning.ordering import group_names, in_order
 from sg_unblocker.planning.replacement import Replacements
+from sg_unblocker.planning.undo import moves
 from sg_unblocker.planning.undo.history import History, Return
 from sg_unblocker.planning.undo.holders import HoldersBack, holders_back
 from sg_unblocker.planning.undo.placeholders import remove_placeholders
@@ -38,7 +39,7 @@ def plan_undo(history: History) -> UndoPlan:
         own, result = _plan(history, log, back, holders[back], lent.get(back.subjects[0], ()))
         steps += own
         groups += (
-            GroupUndo(it.group, back.current_id, result, it is not back.records[0])
+            GroupUndo(it.group, back.current_id, result, it.group.id != back.group.id)
             for it in back.records
         )
     ordered = in_order(steps)
@@ -61,7 +62,7 @@ def _plan(
     rules = rules_back(history, log, back)
     failures = [*(it for it in back.finished.values() if it[1]), *holders.failures]
     steps: list[Step] = []
-    spared = list(back.mirrors)
+    spared, kept = list(back.mirrors), list[str]()
     if back.creation and back.creation.key in back.finished:
         if not back.failed(CreateGroup):
             failures.append((back.creation, "someone has deleted it again"))
@@ -71,7 +72,13 @@ def _plan(
         steps += _temporary_twins(history, log, back) if holders.moving else ()
         if not any(isinstance(step, Swap) for step, _ in failures):
             removals, spared = remove_placeholders(history, back, holders.moving)
-            steps += [*lent, *removals]
+            if relying := moves.newcomers(history, back, holders.moving):
+                kept.append(
+                    f"the rules that the move added stay, since {relying[0]} relies on them"
+                )
+            deletes, stays = moves.remove_target(history, log, back, holders.moving)
+            steps += [*(() if relying else lent), *removals, *deletes]
+            kept += stays
         steps += _untag(back)
     # A holder's step is planned only while it is needed.
     steps = [it for it in steps if isinstance(it, Swap) or it.key not in back.finished]
@@ -86,6 +93,8 @@ def _plan(
         *_lost_for_good(history, back),
         *rules.differences,
         *holders.differences,
+        *kept,
+        *moves.new_versions(back),
     )
     rolling_back = back.records[0].job.state is JobState.ROLLING_BACK
     return steps, UndoResult(
@@ -150,8 +159,9 @@ def _lost_for_good(history: History, back: Return) -> Iterator[str]:
     for record in back.records:
         yield from (f"{step.holder} was deleted" for step, _ in record.journal.forward(DeleteEni))
         for step, _ in record.journal.forward(Untag):
-            store = step.tag.removeprefix(tags.MARK)
-            yield f"what the job in store {store} changed before it was taken over"
+            if step.phase is Phase.TAKE_OVER:
+                store = step.tag.removeprefix(tags.MARK)
+                yield f"what the job in store {store} changed before it was taken over"
     if not back.recreated:
         return
     group, now = back.group, back.creation or history.snapshot.groups.get(back.current_id)

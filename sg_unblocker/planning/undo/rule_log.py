@@ -99,7 +99,10 @@ class RuleLog:
     def closed(self, fact: RuleFact, seen: frozenset[RuleFact] = frozenset()) -> Sighting | None:
         """The copy, or the rule that replaced it, whose absence shows that someone closed it."""
         now = (self._sighting(Seen.PRESENT, rule, NOW) for rule in self.present(fact))
-        last = max(filter(None, (*self._sightings.get(fact, ()), *now)), default=None)
+        sightings = list(filter(None, (*self._sightings.get(fact, ()), *now)))
+        # An undo that found it closed has weighed everything before that.
+        since = max((it.at for it in sightings if it.seen is Seen.CLOSED), default="")
+        last = max((it for it in sightings if it.at >= since), default=None)
         if last and last.seen in (Seen.ADDED, Seen.CLOSED):
             return last
         others = (it for it in self.loans.substitutes(fact) if it not in seen)

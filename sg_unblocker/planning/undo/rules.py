@@ -145,9 +145,9 @@ class _Rules:
         foreign = rule.peer_account not in ("", self.snapshot.target.account)
         peers = [rule.peer]
         if rule.peer_kind is PeerKind.GROUP and not foreign:
-            peers = [
-                it for it in history.current_ids(rule.peer, at) if not self._on_its_way_out(it)
-            ]
+            # One that is on a mirror now has no job that owes it, so it cannot be left for later.
+            peers = history.current_ids(rule.peer, at)
+            peers = [it for it in peers if at == NOW or not self._on_its_way_out(it)]
         for ends in product(history.current_ids(rule.group_id, at), peers):
             # A mirror needs the rule only until its holders have moved back.
             vacant = (

@@ -1,0 +1,107 @@
+"""What the undo of a `move` adds to that of a replacement: the target has had a life since."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from sg_unblocker.model import tags
+from sg_unblocker.model.holder import LATEST_VERSION, Holder
+from sg_unblocker.model.journal import Entry
+from sg_unblocker.model.network import Group
+from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Step, Swap, SwapVersion, Untag
+from sg_unblocker.planning.forward import disassociation
+from sg_unblocker.planning.moving import launched_from
+from sg_unblocker.planning.undo.history import History, Record, Return
+from sg_unblocker.planning.undo.rule_log import RuleLog
+
+
+def swaps_of(history: History, record: Record) -> Iterator[tuple[Swap, Entry]]:
+    """The job's swaps. An instance launched from a version that it made counts as swapped too."""
+    yield from record.journal.forward(Swap)
+    versions = record.journal.forward(SwapVersion)
+    for holder in _members(history, record) if versions else ():
+        template, number = launched_from(holder) or ("", 0)
+        ours = (
+            (swap, entry)
+            for swap, entry in versions
+            if swap.holder.settings["template"] == template
+            and swap.holder.settings["latest"] < number
+            and set(swap.to) == set(holder.groups)
+        )
+        if holder.key not in record.journal.swaps and (found := next(ours, None)):
+            swap, entry = found
+            yield replace(swap, holder=replace(holder, groups=swap.holder.groups)), entry
+
+
+def newcomers(history: History, back: Return, moving: Collection[str]) -> list[Holder]:
+    """What has come to use the target since, by no job's doing. It relies on the twins."""
+    moves = [record for record in back.records if record.job.request.move]
+    if not moves:
+        return []
+    known = {*moving, *moves[-1].job.plan.residents}
+    known.update(key for record in history.records for key in record.journal.swaps)
+    services = (history.snapshot.edited.get(key) for key in known)
+    tasks = {eni for service in services if service for eni in service.enis}
+    return [
+        holder
+        for holder in _members(history, moves[-1])
+        if holder.live and holder.key not in known and not (holder.enis and tasks >= {*holder.enis})
+    ]
+
+
+def remove_target(
+    history: History, log: RuleLog, back: Return, moving: Collection[str]
+) -> tuple[list[Step], list[str]]:
+    """The steps that delete a target which the move created, or else why that stays."""
+    target = _created_target(history, back)
+    if target is None or moving:
+        return [], []
+    if why := _use_of(history, log, back, target):
+        untag = Untag(
+            phase=Phase.UNMARK, subjects=back.subjects, group_id=target.id, tag=tags.BATCH
+        )
+        stays = f"{target}, which the move created, stays: {why}"
+        return [untag] if tags.BATCH in target.tags else [], [stays]
+    steps: list[Step] = []
+    for association in history.snapshot.associations_of(target.id):
+        steps += disassociation(back.subjects, target.id, association.vpc_id)
+    return [*steps, DeleteGroup(phase=Phase.DELETE, subjects=back.subjects, group_id=target.id)], []
+
+
+def new_versions(back: Return) -> Iterator[str]:
+    swaps = (swap for record in back.records for swap, _ in record.journal.forward(SwapVersion))
+    for template in sorted({swap.holder.settings["template"] for swap in swaps}):
+        yield f"{template} keeps its new versions; {LATEST_VERSION} is a copy of what it was"
+
+
+def _members(history: History, record: Record) -> list[Holder]:
+    ids = history.current_ids(record.job.request.replace_with)
+    return [holder for group_id in ids for holder in history.snapshot.holders_of(group_id)]
+
+
+def _created_target(history: History, back: Return) -> Group | None:
+    snapshot = history.snapshot
+    for record in back.records:
+        for step, entry in record.journal.forward(CreateGroup) if record.job.request.move else ():
+            # After a crash or a timeout, the journal lacks the id of a group that may exist.
+            named = snapshot.group_named(step.vpc_id, step.name)
+            if named and named.id not in history.deleted:
+                tagged = named.tags.get(tags.BATCH) == record.job.batch
+                if tagged or history.identity(named.id) == entry.result:
+                    return named
+    return None
+
+
+def _use_of(history: History, log: RuleLog, back: Return, target: Group) -> str:
+    snapshot, ours = history.snapshot, log.loans.ending()
+    filled = any(record.journal.created("target") for record in back.records)
+    rules = (*(target.rules if filled else ()), *snapshot.rules_naming(target.id))
+    users = (*snapshot.holders_of(target.id), *snapshot.latent_of(target.id))
+    if users:
+        return f"{users[0]} still has it"
+    if any(log.fact(rule) not in ours for rule in rules):
+        return "it has rules, or is named in rules, that the move did not add"
+    if tags.marks(target.tags):
+        return "another job is working on it"
+    waived = back.records[0].job.request.allow_unchecked
+    unread = [s for s in snapshot.failed if s.concerns(target.id) and not (s.waivable and waived)]
+    return f"{unread[0].source} could not be read" if unread else ""
