@@ -157,6 +157,9 @@ class Namer:
         if holder.id == eni.id and holder.aliases and holder.aliases[0].startswith("fs-"):
             return self.named("fsx", holder.aliases[0], holder.tags)
         blocker = self.named(holder.kind, holder.id, holder.tags, holder.name, eni.owner)
+        if holder.kind == "ecs-service" and (cluster := holder.tags.get("aws:ecs:clusterName")):
+            command = self._aws("ecs delete-service --force --service", holder.id)
+            return replace(blocker, command=f"{command} --cluster {shlex.quote(cluster)}")
         if holder.id != eni.id:
             return blocker if blocker.command else replace(blocker, advice=f"delete {holder}")
         if eni.owner != self._target.account:
@@ -164,6 +167,8 @@ class Namer:
         if eni.detached and not eni.operator:
             return replace(blocker, command=self._aws(_ENI, eni.id), advice="")
         advice = "delete what made it; its CreateNetworkInterface event in CloudTrail says what"
+        if not holder.kind.endswith(("-eni", "network-interface")):
+            advice = f"stop or delete the {holder.kind} that has this ENI"
         return replace(blocker, command="", advice=advice)
 
     def _unasked(self, eni: Eni) -> Blocker:

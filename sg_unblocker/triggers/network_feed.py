@@ -12,7 +12,9 @@ from sg_unblocker.triggers import events
 def poll_network_deletes(engine: Engine, target: Target) -> None:
     now = engine.now()
     since = now - engine.config.triggers.stalled.max_age
-    for name in ("DeleteSubnet", "DeleteVpc"):
+    # CloudTrail answers two lookups a second, and the one for groups has just been sent.
+    for name, pause in ("DeleteSubnet", 0), ("DeleteVpc", 0.5):
+        engine.aws.clock.sleep(pause)
         records = Reader(engine.aws, target).every(
             "cloudtrail",
             "LookupEvents",

@@ -1,6 +1,7 @@
 """`clear` removes what is dead, names the rest, and touches nothing that is alive."""
 
 import shlex
+from dataclasses import replace
 
 import botocore.session
 import pytest
@@ -8,6 +9,7 @@ from botocore import xform_name
 
 from sg_unblocker.blockers.naming import COMMANDS
 from sg_unblocker.cli import terminal
+from sg_unblocker.sandbox.ec2.shapes import SHAPES
 from tests.support import PROTECT, actions, after, placeholders
 
 
@@ -310,6 +312,21 @@ def test_the_commands_that_it_prints_empty_the_vpc(aws, net, tool):
         aws.clock.sleep(100)
 
     aws.client("ec2").delete_vpc(VpcId=net.vpc_id)
+
+
+def test_a_service_is_named_by_what_its_enis_say(net, tool):
+    tags = {"aws:ecs:serviceName": "api; rm", "aws:ecs:clusterName": "pr 7"}
+    (
+        net.eni(net.default_group, "ecs", tags=tags),
+        net.eni((), replace(SHAPES["nlb"], has_groups=False), name="ingress"),
+    )
+
+    service, balancer = sorted(it["command"] for it in blockers(tool, net.subnet_ids[0]).values())
+
+    assert shlex.split(service)[4:] == [
+        *("--service", "api; rm", "--region", "us-east-1", "--cluster", "pr 7")
+    ]
+    assert ":123456789012:loadbalancer/net/ingress/" in balancer
 
 
 def test_every_command_that_it_can_print_exists():
