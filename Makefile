@@ -36,7 +36,8 @@ proofs: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal -m exhaustive
 
 soak: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto tests/proofs/test_properties.py --hypothesis-profile soak
+	$(BIN)/pytest -q -n auto --dist worksteal --hypothesis-profile soak \
+		tests/proofs/test_histories.py tests/proofs/test_properties.py
 
 # Each tool is installed as a user would, in an environment of its own.
 bench: $(VENV)/.dev .venv-custodian tools

@@ -25,10 +25,10 @@ from tests.support import Tool
 
 pytest.register_assert_rewrite("tests.proofs.world", "tests.proofs.history")
 
-# The property test runs in two halves, so these make 20 and 10,000 random VPCs.
+# For each of the three tests on random VPCs, and for the random histories.
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=10, derandomize=True, **_PATIENT)
-settings.register_profile("soak", max_examples=5000, derandomize=False, **_PATIENT)
+settings.register_profile("soak", max_examples=2000, derandomize=False, **_PATIENT)
 settings.load_profile("quick")
 
 

@@ -48,7 +48,7 @@ def test_a_command_runs_in_the_demos_vpc(aws, net, tool, monkeypatch, page, line
     if name in ("restore", "status"):
         tool.delete(group)
 
-    result = tool(name, *arguments, *(["--yes"] if name in ("delete", "restore", "clear") else []))
+    result = tool(name, *arguments, *(["--yes"] if name in ("delete", "restore", "clear", "move") else []))
 
     # The demo's VPC has live resources, which `clear` leaves.
     assert result.code == (3 if name == "clear" else 0), result.text
@@ -56,7 +56,7 @@ def test_a_command_runs_in_the_demos_vpc(aws, net, tool, monkeypatch, page, line
 
 def test_the_readme_shows_what_plan_really_prints(net, tool, every_source):
     tangle(net)
-    command, shown = blocks(PAGES[0], "console")[0].split("\n", 1)
+    command, shown = blocks(PAGES[0], "console")[-1].split("\n", 1)
 
     assert tool(*command.split()[2:]).out == shown
 
