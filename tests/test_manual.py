@@ -48,7 +48,9 @@ def test_a_command_runs_in_the_demos_vpc(aws, net, tool, monkeypatch, page, line
     if name in ("restore", "status"):
         tool.delete(group)
 
-    result = tool(name, *arguments, *(["--yes"] if name in ("delete", "restore", "clear", "move") else []))
+    result = tool(
+        name, *arguments, *(["--yes"] if name in ("delete", "restore", "clear", "move") else [])
+    )
 
     # The demo's VPC has live resources, which `clear` leaves.
     assert result.code == (3 if name == "clear" else 0), result.text

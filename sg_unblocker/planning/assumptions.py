@@ -71,7 +71,7 @@ class Assumptions:
         self._additions = index(additions, lambda step: step.subjects)
         # Other threads are making these changes, so a read may show each of them or not.
         self._added = {step.rule.key for step in additions}
-        self._revoked = {step.rule.key for step in steps if isinstance(step, Revoke)}
+        self._revoked = {it.rule.key: it.subjects for it in steps if isinstance(it, Revoke)}
         swaps = [step for step in steps if isinstance(step, Swap)]
         self._swapped_to = {eni: set(step.to) for step in swaps for eni in step.holder.enis}
 
@@ -164,7 +164,10 @@ class Assumptions:
         if then and _unmarked(now) != _unmarked(then):
             raise Changed(f"the tags of {name} have changed")
         keys, planned = ({rule.key for rule in it.rules} if it else set() for it in (now, then))
-        if keys - planned - self._added or planned - keys - self._revoked:
+        # Our revokes come after our swaps, so until then a missing rule is someone else's doing.
+        early = phase.rank < Phase.REVOKE.rank
+        gone = (self._revoked.get(key) for key in planned - keys)
+        if keys - planned - self._added or any(not by or (early and own & set(by)) for by in gone):
             raise Changed(f"the rules of {name} have changed")
 
     def _check_added(self, rule: Rule, found: Found) -> None:

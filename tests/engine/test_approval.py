@@ -170,3 +170,20 @@ def test_a_protected_instance_may_be_moved_to_a_mirror(net, tool):
 
     assert tool.delete(app, "--keep-traffic").code == 0
     assert not net.exists(app)
+
+
+@pytest.mark.parametrize("flags", [["--keep-traffic"], ["--replace-with", "new"]])
+def test_a_twin_does_not_reopen_a_rule_that_someone_revokes_before_the_swap(aws, net, tool, flags):
+    app, db, _ = (net.group(name) for name in ("app", "db", "new"))
+    net.allow(db, app, 5432)
+    client, database = net.instance([app]), net.instance([db])
+
+    def close_the_original():
+        (rule,) = (it for it in net.rules_of(db) if it.permission.peer == app)
+        aws.client("ec2").revoke_security_group_ingress(GroupId=db, SecurityGroupRuleIds=[rule.id])
+
+    after(aws, "AuthorizeSecurityGroupIngress", close_the_original)
+
+    assert tool.delete(app, *flags).code == 1
+    assert "ModifyNetworkInterfaceAttribute" not in actions(aws)
+    assert not aws.allows(client, database, 5432)

@@ -13,8 +13,6 @@ DOOMED, REPLACEMENT = "a", "d"
 # The reads before a write are sent together. A change among them is the one that cannot be seen.
 READS_IN_A_ROUND = 5
 SEEDS = [*range(18), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(18, 480))]
-UNSEEN = "a swap does not notice that someone has revoked a rule that we are to revoke too"
-SEEDS[5] = pytest.param(5, marks=pytest.mark.xfail(reason=UNSEEN))
 
 
 class Outsider:
