@@ -54,7 +54,10 @@ def test_an_aws_command_in_a_way_out_is_never_broken():
 
 
 def test_the_list_of_commands_cuts_no_summary_short(tool):
-    assert "..." not in tool("--help").out.partition("Commands:")[2]
+    listed = tool("--help").out.partition("Leave it to the daemon:")[2]
+
+    assert "..." not in listed
+    assert all(f"\n  {name} " in listed for name in get_command(app).commands)
 
 
 @pytest.mark.parametrize("command", get_command(app).commands)
