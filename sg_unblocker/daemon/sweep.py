@@ -23,7 +23,6 @@ from sg_unblocker.model.network import Target
 from sg_unblocker.state.lease import LeaseBusy
 from sg_unblocker.triggers import feeds
 from sg_unblocker.triggers.cleanup import find_placeholders
-from sg_unblocker.triggers.network_feed import poll_network_deletes
 from sg_unblocker.triggers.stalls import Stall, find_stalls, oldest_that_counts
 from sg_unblocker.triggers.tagged import find_tagged
 
@@ -53,7 +52,6 @@ class Sweeper:
         try:
             if self._engine.config.triggers.stalled.polls_trail:
                 feeds.poll_trail(self._engine, target)
-                poll_network_deletes(self._engine, target)
         except Exception as error:
             self._reporter.failed("cloudtrail", error, target=str(target))
             return False

@@ -19,12 +19,14 @@ QUEUE_ACTIONS = ("sqs:DeleteMessage", "sqs:ReceiveMessage")
 LONG_POLL = 20
 
 
-def read_trail(aws: Aws, target: Target, since: float) -> list[Attempt]:
+def read_trail(
+    aws: Aws, target: Target, since: float, call: str = "DeleteSecurityGroup"
+) -> list[Attempt]:
     records = Reader(aws, target).every(
         "cloudtrail",
         "LookupEvents",
         "Events[].CloudTrailEvent",
-        LookupAttributes=[{"AttributeKey": "EventName", "AttributeValue": "DeleteSecurityGroup"}],
+        LookupAttributes=[{"AttributeKey": "EventName", "AttributeValue": call}],
         StartTime=datetime.fromtimestamp(since, UTC),
     )
     return [a for a in map(events.from_record, records) if a and _counts(aws, a, [target])]
@@ -43,11 +45,14 @@ def tagger(aws: Aws, target: Target, group_id: str, key: str, value: str) -> str
 def poll_trail(engine: Engine, target: Target) -> None:
     """Records show up late and out of order, so each poll covers all that could still count."""
     since = engine.now() - engine.config.triggers.stalled.max_age
-    attempts = read_trail(engine.aws, target, since)
-    stored = {a.event_id for a in engine.store.attempts(target, since)} if attempts else set()
-    for attempt in attempts:
-        if attempt.event_id not in stored:
-            engine.store.add_attempt(attempt)
+    # A lookup takes one name, and CloudTrail answers two lookups a second.
+    for call, pause in ("DeleteSecurityGroup", 0), ("DeleteSubnet", 0), ("DeleteVpc", 0.5):
+        engine.aws.clock.sleep(pause)
+        attempts = read_trail(engine.aws, target, since, call)
+        stored = {a.event_id for a in engine.store.attempts(target, since)} if attempts else set()
+        for attempt in attempts:
+            if attempt.event_id not in stored:
+                engine.store.add_attempt(attempt)
 
 
 def read_queue(
