@@ -1,1 +1,1 @@
-"""The dry run for a whole estate: every group, put to the planner that deletes."""
+"""The dry run for whole accounts: every group, put to the planner that deletes."""

@@ -14,7 +14,7 @@ def find_cycles(snapshot: Snapshot) -> dict[str, Cycle]:
     def named(group_id: str) -> Iterator[str]:
         return (r.peer for r in snapshot.groups[group_id].rules if r.peer in snapshot.groups)
 
-    def namers(group_id: str) -> Iterator[str]:
+    def referencing_groups(group_id: str) -> Iterator[str]:
         return (rule.group_id for rule in snapshot.rules_naming(group_id))
 
     seen: set[str] = set()
@@ -22,7 +22,7 @@ def find_cycles(snapshot: Snapshot) -> dict[str, Cycle]:
     seen.clear()
     cycles: dict[str, Cycle] = {}
     for start in reversed(finished):
-        members = sorted(_walk(start, namers, seen))
+        members = sorted(_walk(start, referencing_groups, seen))
         if len(members) > 1:
             cycles |= dict.fromkeys(members, Cycle(snapshot.target, tuple(members)))
     return cycles

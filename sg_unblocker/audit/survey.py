@@ -1,4 +1,4 @@
-"""Reads every target of an estate, several at once. Needs no store and makes no write."""
+"""Reads every target, several at once. Needs no store and makes no write."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +32,7 @@ class Survey:
     read_stalls: ReadStalls
     saving: bool = False
 
-    def run(self, estate: FoundTargets, on_target_done: Callable[[], None]) -> Audit:
+    def run(self, scope: FoundTargets, on_target_done: Callable[[], None]) -> Audit:
         taken_at = self.aws.clock.now()
 
         def visit(target: Target) -> tuple[list[Finding], list[Gap]]:
@@ -44,8 +44,8 @@ class Survey:
                 on_target_done()
 
         findings: list[Finding] = []
-        gaps = [Gap(account, "", "", why) for account, why in sorted(estate.unreachable.items())]
-        for found, missed in in_parallel(visit, estate.targets, TARGETS_AT_ONCE):
+        gaps = [Gap(account, "", "", why) for account, why in sorted(scope.unreachable.items())]
+        for found, missed in in_parallel(visit, scope.targets, TARGETS_AT_ONCE):
             findings += found
             gaps += missed
         # A mistyped id would otherwise give an empty report that looks clean.
@@ -56,7 +56,7 @@ class Survey:
                 "check the id, --region and --account"
             )
         shown = tuple(filter(self.filters.admit, findings))
-        return Audit(taken_at, estate.targets, self.filters, shown, tuple(gaps))
+        return Audit(taken_at, scope.targets, self.filters, shown, tuple(gaps))
 
     def _look_at(self, target: Target) -> tuple[list[Finding], list[Gap]]:
         groups = ec2.groups(Reader(self.aws, target))

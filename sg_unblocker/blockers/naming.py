@@ -101,7 +101,7 @@ WITHOUT_GROUPS = {
 }
 
 
-class Namer:
+class Describer:
     """For one VPC."""
 
     def __init__(self, target: Target, partition: str, vpc_id: str) -> None:
@@ -133,12 +133,14 @@ class Namer:
     ) -> Iterator[Blocker]:
         """The resources that these ENIs belong to. Lambda's may belong to several."""
         by_eni = index(holders, lambda holder: holder.enis)
-        fronts = {eni_id: endpoint for endpoint in endpoints for eni_id in endpoint.enis}
+        endpoint_of = {eni_id: endpoint for endpoint in endpoints for eni_id in endpoint.enis}
 
         def owners(eni: Eni) -> list[Blocker]:
             known = by_eni.get(eni.id, [])
-            if eni.id in fronts and all(holder.id == fronts[eni.id].id for holder in known):
-                return [self.endpoint(fronts[eni.id])]
+            if eni.id in endpoint_of and all(
+                holder.id == endpoint_of[eni.id].id for holder in known
+            ):
+                return [self.endpoint(endpoint_of[eni.id])]
             found = [self._holder(holder, eni) for holder in known] or [self._unasked(eni)]
             return [nat_gateways.get(it.id, it) for it in found]
 

@@ -13,7 +13,7 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import OnceReader, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.blockers import candidates
-from sg_unblocker.blockers.naming import Namer
+from sg_unblocker.blockers.naming import Describer
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.model.holder import FailedScan
 from sg_unblocker.model.network import Target
@@ -64,26 +64,26 @@ def survey(aws: Aws, target: Target, id: str) -> Survey | None:
     reader, whole = OnceReader(aws, target), id.startswith("vpc-")
     if not (vpc_id := id if whole else vpcs.vpc_id_of(reader, id)):
         return None
-    namer = Namer(target, aws.partition, vpc_id)
+    describer = Describer(target, aws.partition, vpc_id)
     with ThreadPoolExecutor(4) as pool:
         listed = pool.submit(ec2.enis_by, reader, "vpc-id", [vpc_id])
         endpoints = pool.submit(vpcs.endpoints, reader, "vpc-id", [vpc_id])
         groups = pool.submit(ec2.groups, reader, "vpc-id", [vpc_id])
-        parts = pool.submit(_parts, reader, namer, vpc_id, PARTS if whole else ())
+        parts = pool.submit(_parts, reader, describer, vpc_id, PARTS if whole else ())
         if not (vpc := vpcs.vpcs(reader, [vpc_id]).get(vpc_id)):
             return None
         enis = [eni for eni in listed.result() if whole or eni.subnet_id == id]
         holders, unread = find_holders(reader, enis, frozenset())
 
     has_nat = any(eni.type in ("nat_gateway", "natGateway") for eni in enis)
-    nats, nats_unread = _nat_gateways(reader, namer, vpc_id) if has_nat else ({}, [])
-    blockers = list(namer.behind(enis, holders, endpoints.result(), nats))
+    nats, nats_unread = _nat_gateways(reader, describer, vpc_id) if has_nat else ({}, [])
+    blockers = list(describer.behind(enis, holders, endpoints.result(), nats))
     others = [group for group in groups.result() if not group.is_default]
     if whole:
         named = {blocker.id for blocker in blockers}
-        blockers += map(namer.group, others)
-        blockers += (namer.endpoint(it) for it in endpoints.result() if it.id not in named)
-        blockers += (namer.named("subnet", it, tags) for it, tags in vpc.subnets.items())
+        blockers += map(describer.group, others)
+        blockers += (describer.endpoint(it) for it in endpoints.result() if it.id not in named)
+        blockers += (describer.named("subnet", it, tags) for it, tags in vpc.subnets.items())
     found = list(candidates.of_enis(enis, holders, unread, target.account))
     found += (
         candidates.of_endpoint(it, listed.result())
@@ -103,7 +103,7 @@ def survey(aws: Aws, target: Target, id: str) -> Survey | None:
 
 
 def _parts(
-    reader: Reader, namer: Namer, vpc_id: str, parts: Sequence[Part]
+    reader: Reader, describer: Describer, vpc_id: str, parts: Sequence[Part]
 ) -> tuple[list[Blocker], list[FailedScan]]:
     """They are only named, so one that cannot be read must not keep the rest from going."""
     failed = []
@@ -120,13 +120,15 @@ def _parts(
         except AwsError as error:
             failed.append(FailedScan(part.kind, str(error)))
             return ()
-        return [namer.named(part.kind, it[part.id], ec2.tags_of(it.get("Tags"))) for it in items]
+        return [
+            describer.named(part.kind, it[part.id], ec2.tags_of(it.get("Tags"))) for it in items
+        ]
 
     return [blocker for found in in_parallel(read, parts) for blocker in found], failed
 
 
 def _nat_gateways(
-    reader: Reader, namer: Namer, vpc_id: str
+    reader: Reader, describer: Describer, vpc_id: str
 ) -> tuple[dict[str, Blocker], list[FailedScan]]:
     """Their ENIs name them already. This adds their tags, and whether they are being deleted."""
     wanted = [{"Name": "vpc-id", "Values": [vpc_id]}]
@@ -137,7 +139,9 @@ def _nat_gateways(
 
     def blockers() -> Iterator[Blocker]:
         for item in items:
-            named = namer.named("nat-gateway", item["NatGatewayId"], ec2.tags_of(item.get("Tags")))
+            named = describer.named(
+                "nat-gateway", item["NatGatewayId"], ec2.tags_of(item.get("Tags"))
+            )
             yield replace(named, going=item.get("State") in ("deleting", "deleted"))
 
     return {blocker.id: blocker for blocker in blockers()}, []

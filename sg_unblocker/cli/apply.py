@@ -17,13 +17,13 @@ from sg_unblocker.engine.inspect import SERVICES
 from sg_unblocker.model.errors import UnblockerError
 from sg_unblocker.model.index import index
 from sg_unblocker.model.phrases import count
-from sg_unblocker.model.saved_plan import Applied, Fate
+from sg_unblocker.model.saved_plan import Applied, Ending
 from sg_unblocker.report.lines import FAINT
 from sg_unblocker.report.receipt import Receipt
 from sg_unblocker.state.plan_file import read_plan_file
 
 # The first of these that any group has decides.
-EXITS = {Fate.FAILED: Exit.ERROR, Fate.WAITING: Exit.WAITING, Fate.REFUSED: Exit.REFUSED}
+EXITS = {Ending.FAILED: Exit.ERROR, Ending.WAITING: Exit.WAITING, Ending.REFUSED: Exit.REFUSED}
 
 
 def apply_plan(
@@ -44,7 +44,7 @@ def apply_plan(
         receipt = Receipt(file, reason, applied, error, where.config)
         result = Result(engine, where, format)
         result.show(receipt.text())
-        code = next((code for fate, code in EXITS.items() if receipt.totals[fate]), Exit.DONE)
+        code = next((code for ending, code in EXITS.items() if receipt.totals[ending]), Exit.DONE)
         jobs = [it.job for it in applied if it.job]
         return result.end_quietly(Exit.ERROR if error else code, jobs, **receipt.json())
 

@@ -98,12 +98,12 @@ def _survey(where: Where, filters: Filters, saves: bool) -> Audit:
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=None)
-        estate = find_targets(aws, scope_of(where, config))
-        if not estate.targets and not estate.unreachable:
+        found = find_targets(aws, scope_of(where, config))
+        if not found.targets and not found.unreachable:
             raise UsageError("no account is in scope; check targets.accounts and targets.exclude")
-        bar.update(task, total=len(estate.targets))
+        bar.update(task, total=len(found.targets))
         survey = Survey(aws, config, filters, partial(_stalls, aws, config.triggers.stalled), saves)
-        return survey.run(estate, partial(bar.advance, task))
+        return survey.run(found, partial(bar.advance, task))
 
 
 def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] | None:

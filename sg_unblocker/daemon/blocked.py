@@ -19,7 +19,7 @@ from sg_unblocker.triggers.stalls import Stall
 
 
 class BlockedNetworks:
-    """A caller retries every few seconds, so after the first look only a sweep looks again."""
+    """A caller retries every few seconds, so after the first time only a sweep inspects."""
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter

@@ -11,7 +11,7 @@ from sg_unblocker.engine.context import Engine
 from sg_unblocker.engine.targets import find_targets
 from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.model.job import Job, JobState
-from sg_unblocker.model.saved_plan import Applied, Fate, SavedGroup
+from sg_unblocker.model.saved_plan import Applied, Ending, SavedGroup
 
 OTHER_TERMS = (
     "an open job is working on it, on terms that this plan does not cover; "
@@ -43,7 +43,7 @@ def start(
     try:
         return _start(engine, groups, reason, dry_run)
     except UnblockerError as error:
-        return [Applied(saved, Fate.FAILED, why=str(error)) for saved in groups]
+        return [Applied(saved, Ending.FAILED, why=str(error)) for saved in groups]
 
 
 def _start(
@@ -69,12 +69,12 @@ def _start(
 
     def applied(saved: SavedGroup) -> Applied:
         if saved.id in taken:
-            return Applied(saved, Fate.REFUSED, why=OTHER_TERMS)
+            return Applied(saved, Ending.REFUSED, why=OTHER_TERMS)
         if saved.id in refusals:
-            return Applied(saved, Fate.REFUSED, refusals=refusals[saved.id])
+            return Applied(saved, Ending.REFUSED, refusals=refusals[saved.id])
         if saved.id in jobs:
             return with_job(saved, jobs[saved.id])
-        return _gone(engine, saved) if saved.id in gone else Applied(saved, Fate.READY)
+        return _gone(engine, saved) if saved.id in gone else Applied(saved, Ending.READY)
 
     return list(map(applied, groups))
 
@@ -92,14 +92,14 @@ def _gone(engine: Engine, saved: SavedGroup) -> Applied:
     """The receipt of a resumed `apply` also covers what its earlier runs have deleted."""
     jobs = (job for job in engine.store.jobs(group=saved.id) if job.target == saved.target)
     deleted = next((job for job in jobs if job.state is JobState.DELETED), None)
-    return with_job(saved, deleted) if deleted else Applied(saved, Fate.GONE)
+    return with_job(saved, deleted) if deleted else Applied(saved, Ending.GONE)
 
 
 def with_job(saved: SavedGroup, job: Job) -> Applied:
     if job.state is JobState.DELETED:
-        fate = Fate.GONE if job.vanished else Fate.DELETED
+        ending = Ending.GONE if job.vanished else Ending.DELETED
     elif job.state.open:
-        fate = Fate.WAITING
+        ending = Ending.WAITING
     else:
-        fate = Fate.FAILED if job.state.turned_back else Fate.REFUSED
-    return Applied(saved, fate, job, job.refusals)
+        ending = Ending.FAILED if job.state.turned_back else Ending.REFUSED
+    return Applied(saved, ending, job, job.refusals)

@@ -41,12 +41,12 @@ def find_holders(
     claimed = _ask(reader, rest, group_ids, lambda scan, it: scan.claims(it) or scan.resembles(it))
     found = _holders(claimed)
     failed += _claims_in_doubt(claimed, found)
-    # A VPC endpoint that a service manages is only a front: look for the resource behind it.
-    fronts = [holder for holder in found if holder.kind == MANAGED_ENDPOINT]
+    # A VPC endpoint that a service manages has a resource behind it, which is the holder.
+    managed = [holder for holder in found if holder.kind == MANAGED_ENDPOINT]
     holders += [holder for holder in found if holder.kind != MANAGED_ENDPOINT]
     rest = unexplained(rest, [*holders, *failed])
 
-    suspected = _ask(reader, rest, group_ids, _suspicion(fronts))
+    suspected = _ask(reader, rest, group_ids, _suspicion(managed))
     holders += _holders(suspected)
     holders += _catching_up(unexplained(rest, holders), [*claimed, *suspected])
     rest = unexplained(rest, holders)
@@ -57,7 +57,7 @@ def find_holders(
             failed.append(strays.in_doubt(answer.scan.name, answer.error, doubtful))
     failed += _odd_records([*claimed, *suspected], open_ids, group_ids)
 
-    holders += [front for front in fronts if open_ids.intersection(front.enis)]
+    holders += [endpoint for endpoint in managed if open_ids.intersection(endpoint.enis)]
     claimants = {eni.id: answer.scan for answer in claimed for eni in answer.enis}
     holders += [
         _stray(eni, claimants.get(eni.id)) for eni in unexplained(rest, [*holders, *failed])
@@ -109,11 +109,13 @@ def _odd_records(
                 yield strays.in_doubt(answer.scan.name, odd.error, enis, odd.groups)
 
 
-def _suspicion(fronts: Iterable[Holder]) -> Hint:
-    services = {eni: front.name for front in fronts for eni in front.enis}
+def _suspicion(managed: Iterable[Holder]) -> Hint:
+    services = {eni: endpoint.name for endpoint in managed for eni in endpoint.enis}
 
     def suspects(scan: Scan, eni: Eni) -> bool:
-        return scan.suspects(eni) or bool(scan.front and scan.front in services.get(eni.id, ""))
+        return scan.suspects(eni) or bool(
+            scan.endpoint_service and scan.endpoint_service in services.get(eni.id, "")
+        )
 
     return suspects
 
@@ -154,7 +156,7 @@ def _catching_up(enis: Sequence[Eni], answers: Iterable[Answer]) -> list[Holder]
         unmatched = [
             eni
             for eni in answer.enis
-            if eni.id in open_ids and (answer.scan.front or not on_endpoint(eni))
+            if eni.id in open_ids and (answer.scan.endpoint_service or not on_endpoint(eni))
         ]
         for holder in answer.holders if unmatched else ():
             near = [eni for eni in unmatched if holder.vpc_id in ("", eni.vpc_id)]

@@ -38,7 +38,7 @@ class Scan:
     # the other service accounts for by name are not in doubt.
     resembles: Callable[[Eni], bool] = never
     # Its resources sit behind VPC endpoints whose service name contains this.
-    front: str = ""
+    endpoint_service: str = ""
     # The resources behind the claimed ENIs, and any others that name one of the groups.
     find: Find
     # The service removes its detached ENIs by itself, so they are never leftovers.

@@ -71,7 +71,7 @@ class Resource:
     claims: Callable[[Eni], bool]
     suspects: Callable[[Eni], bool] = never
     resembles: Callable[[Eni], bool] = never
-    front: str = ""
+    endpoint_service: str = ""
     cleans_up: bool = False
     settles_in: float = 120
     caution: str = ""
@@ -279,7 +279,7 @@ def _scan(resource: Resource, find: Find) -> Scan:
         claims=resource.claims,
         suspects=resource.suspects,
         resembles=resource.resembles,
-        front=resource.front,
+        endpoint_service=resource.endpoint_service,
         find=find,
         cleans_up=resource.cleans_up,
         read_actions=(*resource.source.actions, *resource.detail_actions),

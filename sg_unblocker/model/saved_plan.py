@@ -30,7 +30,7 @@ class SavedGroup:
         return f"{self.id} ({self.name})"
 
 
-class Fate(StrEnum):
+class Ending(StrEnum):
     """In the order of a receipt, which ends with what needs a person."""
 
     DELETED = "deleted"
@@ -46,7 +46,7 @@ class Applied:
     """One line of the receipt."""
 
     saved: SavedGroup
-    fate: Fate
+    ending: Ending
     job: Job | None = None
     refusals: tuple[Refusal, ...] = ()
     why: str = ""  # Where neither a job nor a refusal says it.

@@ -88,7 +88,7 @@ def _feed(aws: Aws, config: Config) -> Check:
 
 def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
     try:
-        estate = find_targets(aws, scope)
+        reached = find_targets(aws, scope)
     except AwsError as error:
         fix = (
             "check the OU ids, or list account ids in their place; only the management account "
@@ -96,19 +96,19 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
         )
         yield Check("FAIL", "organization", str(error), fix)
         return
-    for account, cause in sorted(estate.unreachable.items()):
+    for account, cause in sorted(reached.unreachable.items()):
         fix = "add it to targets.exclude"
         if "sts:" in cause:
             fix = f"{_role_fix(aws, config, account)}; or {fix}"
         elif "ec2:" in cause:
             fix = f"{_grant(config, writes=False)}; or {fix}"
         yield Check("FAIL", account, cause, fix)
-    regions = index(estate.targets, lambda target: [target.account])
-    if not regions and not estate.unreachable:
+    regions = index(reached.targets, lambda target: [target.account])
+    if not regions and not reached.unreachable:
         yield Check("FAIL", "targets", "there are none", "check targets.accounts and exclude")
 
     def check(account: str) -> tuple[list[Check], Mapping[str, Answer]]:
-        writes = account in estate.enforced and not config.daemon.dry_run
+        writes = account in reached.enforced and not config.daemon.dry_run
         return _account(aws, config, regions[account], writes=writes)
 
     untested: set[str] = set()

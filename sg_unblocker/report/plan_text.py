@@ -94,12 +94,12 @@ def undo_text(plan: UndoPlan, heading: Target | None) -> Lines:
     if heading:
         lines.section(f"In {heading}")
     for undo in plan.groups:
-        fate = "is deleted and comes back with a new id"
+        ending = "is deleted and comes back with a new id"
         if undo.current_id == undo.group.id:
-            fate = "still exists and keeps its id"
+            ending = "still exists and keeps its id"
         elif undo.stood_in:
-            fate = "stood in for it, and its job is undone too"
-        lines.add((str(undo.group), "bold"), f" {fate}.")
+            ending = "stood in for it, and its job is undone too"
+        lines.add((str(undo.group), "bold"), f" {ending}.")
     step_lines(lines, plan.steps, plan.names)
     if any(isinstance(step, DeleteGroup) for step in plan.steps):
         lines.add(

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from sg_unblocker.model.index import index
 from sg_unblocker.model.phrases import count
-from sg_unblocker.model.saved_plan import Applied, Fate
+from sg_unblocker.model.saved_plan import Applied, Ending
 from sg_unblocker.report import job_words
 from sg_unblocker.report.lines import BAD, FAINT, GOOD, HEADING, NOTICE, Lines
 from sg_unblocker.report.plan_json import Json, refusal_json
 from sg_unblocker.report.plan_text import refusal_lines
 
 TITLES = {
-    Fate.DELETED: ("deleted", GOOD),
-    Fate.READY: ("would be deleted", GOOD),
-    Fate.GONE: ("already gone", NOTICE),
-    Fate.WAITING: ("not finished", NOTICE),
-    Fate.REFUSED: ("refused", BAD),
-    Fate.FAILED: ("failed", BAD),
+    Ending.DELETED: ("deleted", GOOD),
+    Ending.READY: ("would be deleted", GOOD),
+    Ending.GONE: ("already gone", NOTICE),
+    Ending.WAITING: ("not finished", NOTICE),
+    Ending.REFUSED: ("refused", BAD),
+    Ending.FAILED: ("failed", BAD),
 }
 
 
@@ -33,14 +33,14 @@ class Receipt:
     config: Path | None
 
     @cached_property
-    def totals(self) -> Counter[Fate]:
-        return Counter(it.fate for it in self.groups)
+    def totals(self) -> Counter[Ending]:
+        return Counter(it.ending for it in self.groups)
 
     def text(self) -> Lines:
         lines = Lines()
         lines.section(f"Receipt for {self.file}" + (f": {self.reason}" if self.reason else ""))
-        for fate, (title, style) in TITLES.items():
-            having = (it for it in self.groups if it.fate is fate)
+        for ending, (title, style) in TITLES.items():
+            having = (it for it in self.groups if it.ending is ending)
             for target, here in index(having, lambda it: [it.saved.target]).items():
                 lines.add()
                 lines.add((f"{title.capitalize()} in {target}", f"bold {style}"))
@@ -57,7 +57,7 @@ class Receipt:
         lines.add()
         if self.error:
             lines.add(("Stopped by an error: ", BAD), self.error)
-        totals = (f"{self.totals[it]} {TITLES[it][0]}" for it in Fate if self.totals[it])
+        totals = (f"{self.totals[it]} {TITLES[it][0]}" for it in Ending if self.totals[it])
         outcome = ", ".join(totals) or "nothing to do"
         lines.add((f"{count(len(self.groups), 'group')} approved: {outcome}.", HEADING))
         return lines
@@ -65,14 +65,14 @@ class Receipt:
     def json(self) -> Json:
         return {
             "reason": self.reason or None,
-            "totals": {"approved": len(self.groups)} | {it.value: self.totals[it] for it in Fate},
+            "totals": {"approved": len(self.groups)} | {it.value: self.totals[it] for it in Ending},
             "groups": [_group_json(it) for it in self.groups],
             "undo": self._undo_commands(),
             "error": self.error or None,
         }
 
     def _undo_commands(self) -> list[str]:
-        jobs = (it.job for it in self.groups if it.job and it.fate is not Fate.GONE)
+        jobs = (it.job for it in self.groups if it.job and it.ending is not Ending.GONE)
         by_target = index(filter(job_words.restore_command, jobs), lambda job: [job.target])
         return [
             job_words.with_config(
@@ -104,7 +104,7 @@ def _group_json(it: Applied) -> Json:
         "region": it.saved.target.region,
         "id": it.saved.id,
         "name": it.saved.name,
-        "result": it.fate.value,
+        "result": it.ending.value,
         "why": it.why or (it.job and job_words.outcome(it.job)) or None,
         "refusals": [refusal_json(refusal) for refusal in it.refusals],
         "job": it.job and it.job.id,

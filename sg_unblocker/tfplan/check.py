@@ -1,4 +1,4 @@
-"""Checks a whole plan, with one look at each account and region where it deletes a group."""
+"""Checks a whole plan, with one inspection of each account and region where it deletes a group."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ _USE_CREDENTIALS = (
 
 @dataclass(frozen=True)
 class Lookup:
-    """A change that cannot be judged without a look at a group."""
+    """A change that cannot be judged without inspecting a group."""
 
     change: Change
     group_id: str
@@ -94,7 +94,7 @@ def _from_aws(
 ) -> list[PlanFinding]:
     by_place = index(lookups, lambda it: [(it.account or account, it.region or aws.region)])
 
-    def look(place: tuple[str | None, str]) -> list[PlanFinding]:
+    def check_place(place: tuple[str | None, str]) -> list[PlanFinding]:
         here = by_place[place]
         try:
             target = Target(place[0] or aws.account, place[1])
@@ -109,7 +109,7 @@ def _from_aws(
         taken = duplicates.names_taken_in_aws(changes, owners, snapshot)
         return [*_judged(snapshot, here, owners, config), *taken]
 
-    return [finding for found in in_parallel(look, by_place) for finding in found]
+    return [finding for found in in_parallel(check_place, by_place) for finding in found]
 
 
 def _about_mirrors(
@@ -122,7 +122,7 @@ def _about_mirrors(
     )
     by_place = index(lookups, lambda it: [(it.account or account, it.region)])
 
-    def look(place: tuple[str | None, str]) -> list[PlanFinding]:
+    def check_place(place: tuple[str | None, str]) -> list[PlanFinding]:
         here = by_place[place]
         ids = {lookup.group_id for lookup in here}
         rules = []
@@ -145,7 +145,7 @@ def _about_mirrors(
             found.append(_unread(here[0], failed))
         return found
 
-    return [finding for found in in_parallel(look, by_place) for finding in found]
+    return [finding for found in in_parallel(check_place, by_place) for finding in found]
 
 
 def _unread(lookup: Lookup, failed: Sequence[FailedScan]) -> PlanFinding:

@@ -104,7 +104,7 @@ SERVERLESS = editable(
         ),
         claims=never,
         suspects=of_elasticache,
-        front=".elasticache.serverless.",
+        endpoint_service=".elasticache.serverless.",
         details=TAGS,
         detail_actions=TAG_ACTIONS,
         id="ServerlessCacheName",

@@ -38,8 +38,8 @@ class RuleFact(NamedTuple):
 
 class Seen(Enum):
     PRESENT = auto()
-    REMOVED = auto()  # By a job, which still owes it.
-    TAKEN_BACK = auto()  # By an undo, or by a job that owes nothing any more.
+    REMOVED = auto()  # By a job whose undo will put it back.
+    TAKEN_BACK = auto()  # By an undo, or by a job that has been undone since.
     ADDED = auto()
     CLOSED = auto()  # As an undo has found.
 
@@ -115,8 +115,8 @@ class RuleLog:
     def _note_removals(self, record: Record) -> None:
         pending = {rule.key for rule in record.job.undo_result.pending_rules}
         for rule, at in self._removed_by(record):
-            owed = record.in_force() or rule.key in pending
-            self._note(Seen.REMOVED if owed else Seen.TAKEN_BACK, rule, at, record)
+            to_come_back = record.in_force() or rule.key in pending
+            self._note(Seen.REMOVED if to_come_back else Seen.TAKEN_BACK, rule, at, record)
         for step, entry in record.journal.writes(Revoke):
             if entry.undo_round:
                 self._note(Seen.TAKEN_BACK, step.rule, entry.id, record)

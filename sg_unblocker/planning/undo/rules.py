@@ -76,10 +76,12 @@ class _Rules:
         last = max(removals, key=lambda it: it.at, default=None)
         if not self.log.loans.belongs(fact, last.at if last and not on_mirror else NOW):
             return
-        at_home = [rule for rule in self.log.present(fact) if self._is_home(rule)]
-        added_again = any(r.key in self.revoked and r.key not in self.put_back for r in at_home)
+        on_the_group = [rule for rule in self.log.present(fact) if self._is_on_the_group(rule)]
+        added_again = any(
+            r.key in self.revoked and r.key not in self.put_back for r in on_the_group
+        )
         if not added_again and (evidence := self.log.closed(fact)):
-            self._leave_closed(evidence, removals, at_home)
+            self._leave_closed(evidence, removals, on_the_group)
         elif last or on_mirror:
             found = [(it.at, it.rule) for it in removals] + (
                 [(NOW, on_mirror)] if on_mirror else []
@@ -91,26 +93,28 @@ class _Rules:
                 old_ids = {rule.id for _, rule in originals} - {"", new_id}
                 self.result.new_ids |= dict.fromkeys(sorted(old_ids), new_id)
 
-    def _is_home(self, rule: Rule) -> bool:
+    def _is_on_the_group(self, rule: Rule) -> bool:
         ends = {rule.group_id, rule.peer}
         return self.back.current_id in ends and ends.isdisjoint(self.back.mirrors)
 
     def _leave_closed(
-        self, evidence: Sighting, removals: list[Sighting], at_home: list[Rule]
+        self, evidence: Sighting, removals: list[Sighting], on_the_group: list[Rule]
     ) -> None:
-        if not (at_home or self._since_we_began(removals) or evidence.record in self.back.records):
+        if not (
+            on_the_group or self._since_we_began(removals) or evidence.record in self.back.records
+        ):
             return
         if evidence.recent:
             self._wait_for(evidence.rule)
             return
-        rule = next(iter((*at_home, *(it.rule for it in removals))), evidence.rule)
-        if at_home and any(h.live for h in self.snapshot.holders_of(self.back.current_id)):
+        rule = next(iter((*on_the_group, *(it.rule for it in removals))), evidence.rule)
+        if on_the_group and any(h.live for h in self.snapshot.holders_of(self.back.current_id)):
             # Some resources never left the group, and revoking the rule would cut them off.
             self._differs(rule, "someone revoked its copy, but the group still has it")
             return
         # Otherwise the holders would get, on their return, what was closed while they were away.
         self.result.steps += (
-            Revoke(phase=Phase.ALLOW, subjects=self.back.subjects, rule=it) for it in at_home
+            Revoke(phase=Phase.ALLOW, subjects=self.back.subjects, rule=it) for it in on_the_group
         )
         self.result.closed.append(rule)
         self._differs(rule, REVOKED_SINCE)
@@ -145,7 +149,7 @@ class _Rules:
         foreign = rule.peer_account not in ("", self.snapshot.target.account)
         peers = [rule.peer]
         if rule.peer_kind is PeerKind.GROUP and not foreign:
-            # One that is on a mirror now has no job that owes it, so it cannot be left for later.
+            # One that is on a mirror now is in no journal, so no later undo would put it back.
             peers = history.current_ids(rule.peer, at)
             peers = [it for it in peers if at == NOW or not self._on_its_way_out(it)]
         for ends in product(history.current_ids(rule.group_id, at), peers):

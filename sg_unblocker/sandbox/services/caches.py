@@ -66,7 +66,7 @@ class ReplicationGroup(Resource, kind="elasticache-replication-group"):
 class ServerlessCache(Resource, kind="elasticache-serverless"):
     missing, missing_status = "ServerlessCacheNotFoundFault", 404
     arn_form = ("elasticache", "serverlesscache:{name}")
-    front = "com.amazonaws.elasticache.serverless"
+    endpoint_service = "com.amazonaws.elasticache.serverless"
     wrong_state = "InvalidServerlessCacheStateFault"
 
     def render(self, region: Region) -> Json:

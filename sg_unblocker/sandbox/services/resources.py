@@ -30,7 +30,7 @@ class Resource(Member):
     """May hold {name}, {hex} and {arn}."""
     shape: ClassVar[Shape | None] = None
     """Of its ENIs. None: it sits behind a VPC endpoint that its service manages."""
-    front: ClassVar[str] = "com.amazonaws.vpce"
+    endpoint_service: ClassVar[str] = "com.amazonaws.vpce"
     """How the service name of that endpoint starts."""
     zones: ClassVar[int] = 2
     defaults: ClassVar[Json] = {}
@@ -78,7 +78,7 @@ class Resource(Member):
                 id=net.world.new_id("vpce"),
                 vpc_id=self.vpc_id,
                 subnet_ids=self.subnet_ids,
-                service=f"{self.front}.{net.region}.{net.world.new_id('vpce-svc')}",
+                service=f"{self.endpoint_service}.{net.region}.{net.world.new_id('vpce-svc')}",
                 requester_managed=True,
                 groups=self.groups,
             )
@@ -140,8 +140,8 @@ def _finish(region: Region, started: Resource, groups: frozenset[str]) -> None:
     resource = region[type(started)].get(started.id)
     if resource is None:
         return
-    front = [region[Endpoint][resource.endpoint]] if resource.endpoint else []
-    for member in (*front, *resource.enis(region)):
+    endpoint = [region[Endpoint][resource.endpoint]] if resource.endpoint else []
+    for member in (*endpoint, *resource.enis(region)):
         region.update(member, groups=groups)
     status = resource.ready if resource.status == resource.changing else resource.status
     region.update(resource, status=status, previous=None)
@@ -193,8 +193,8 @@ def enis_of(net: Network, id: str) -> list[str]:
 def delete(net: Network, id: str, *, leak: bool = False) -> None:
     """Its ENIs outlive it for a while; with `leak` they stay for ever, detached."""
     store, resource = net.store, _resource(net, id)
-    front = [store[Endpoint][resource.endpoint]] if resource.endpoint else []
-    for part in (*front, *resource.enis(store)):
+    endpoint = [store[Endpoint][resource.endpoint]] if resource.endpoint else []
+    for part in (*endpoint, *resource.enis(store)):
         if leak and isinstance(part, Eni):
             interfaces.detach(store, part)
         else:
