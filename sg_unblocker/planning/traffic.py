@@ -12,7 +12,7 @@ from functools import cached_property, partial
 
 from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
-from sg_unblocker.model.network import Eni, Rule
+from sg_unblocker.model.network import NEW_GROUP, Eni, Rule
 from sg_unblocker.model.plan import Difference, Member, TrafficChange
 from sg_unblocker.model.request import Mode, Request
 from sg_unblocker.model.snapshot import Snapshot
@@ -209,7 +209,8 @@ class Traffic:
 
     def _admits(self, peers: frozenset[str], rule: Rule, when: int, ipv6: bool) -> bool:
         """Whether the peers, at the other time, take in everything that the rule's peer does."""
-        blocks = [peer for peer in peers if "/" in peer]
+        # The id of a group that is yet to be created has a slash too.
+        blocks = [peer for peer in peers if "/" in peer and not peer.startswith(NEW_GROUP)]
         if rule.peer_kind in CIDRS:
             return any(within(rule.peer, block) for block in blocks)
         if "0.0.0.0/0" in peers and ("::/0" in peers or not ipv6):
