@@ -22,3 +22,21 @@ def test_a_rename_keeps_every_flow_where_rules_of_all_kinds_overlap(aws, tool):
     result = tool.move("old", "[b]n*e$w/{x}")
 
     assert result.code == 0 and "None is lost" in result.out
+
+
+def test_ctrl_c_never_leaves_an_older_version_as_the_latest(aws, net, tool, monkeypatch):
+    versions = ({"SecurityGroupIds": [net.group(name)]} for name in ("old", "other"))
+    web, engines, see_through = template(aws, "web", *versions), [], attended.see_through
+    latest = in_use(aws, net, web)["latest"]
+
+    def watched(engine, *arguments, **options):
+        engines.append(engine)
+        return see_through(engine, *arguments, **options)
+
+    monkeypatch.setattr(attended, "see_through", watched)
+    after(aws, "CreateLaunchTemplateVersion", lambda: engines[0].stopping.set())
+
+    assert tool.move("old", "new").code == 4
+
+    assert in_use(aws, net, web)["latest"] == latest
+    assert aws.writes[-1].action == "CreateLaunchTemplateVersion"

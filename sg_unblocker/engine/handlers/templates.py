@@ -77,7 +77,8 @@ def _journalled(writer: Writer, step: SwapVersion, calls: list[Call]) -> Entry:
     with writer.journalled([step]) as (entry,):
         entry = send(entry, calls[0])
     for call in calls[1:]:
-        writer.take_token(call.service, call.operation, must_finish=True)
+        # Until this call, `$Latest` is an older version. So not even Ctrl-C comes before it.
+        writer.take_token_whatever_happens(call.service, call.operation)
         entry = send(entry, call)
     return entry
 
