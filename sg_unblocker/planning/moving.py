@@ -143,14 +143,16 @@ def _new_target(snapshot: Snapshot, step: CreateGroup, terms: Terms) -> Iterator
     other = snapshot.group_named(step.vpc_id, step.name)
     if other and other.tags.get(tags.BATCH) != step.tags[tags.BATCH]:
         yield refusal(Why.NAME_TAKEN, f"group {other}")
-    if terms.config.triggers.tag.asks_for(Group("", step.name, step.vpc_id, "", tags=step.tags)):
+    copy = Group("", step.name, step.vpc_id, "", tags=step.tags)
+    if terms.config.triggers.tag.asks_for(copy):
         yield refusal(Why.REPLACEMENT_GOES_TOO, "a copy of a group that has the delete tag")
+    yield from _off_limits(f"the new group {step.name}", copy, terms)
 
 
 def _existing_target(
     snapshot: Snapshot, other: Group, intent: Intent, terms: Terms
 ) -> Iterator[Refusal]:
-    it, policy = f"group {other}", terms.config.policy
+    it = f"group {other}"
     if other.id == intent.subject_id:
         yield refusal(Why.UNFIT_TARGET, it, what="the group itself")
     elif other.is_default or other.is_placeholder:
@@ -158,7 +160,13 @@ def _existing_target(
         yield refusal(Why.UNFIT_TARGET, it, what=what)
     elif other.owner != snapshot.target.account:
         yield refusal(Why.UNFIT_TARGET, it, what=f"owned by account {other.owner}")
-    elif rule := policy.protect.covers_group(other):
+    else:
+        yield from _off_limits(it, other, terms)
+
+
+def _off_limits(it: str, target: Group, terms: Terms) -> Iterator[Refusal]:
+    policy = terms.config.policy
+    if rule := policy.protect.covers_group(target):
         yield refusal(Why.UNFIT_TARGET, it, what=f"protected ({rule})")
-    elif rule := policy.include.excludes(other):
+    elif rule := policy.include.excludes(target):
         yield refusal(Why.UNFIT_TARGET, it, what=f"out of scope ({rule})")

@@ -40,3 +40,17 @@ def test_ctrl_c_never_leaves_an_older_version_as_the_latest(aws, net, tool, monk
 
     assert in_use(aws, net, web)["latest"] == latest
     assert aws.writes[-1].action == "CreateLaunchTemplateVersion"
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"protect": {"groups": ["prod-*"]}},
+        {"include": {"tags": {"aws:cloudformation:stack-name": "*"}}},
+    ],
+)
+def test_a_copy_that_would_be_off_limits_is_refused_before_any_write(aws, net, tool, policy):
+    net.instance([net.group("old", {"aws:cloudformation:stack-name": "shop"})])
+    tool.policy(policy=policy)
+
+    assert (tool.move("old", "prod-web").code, aws.writes) == (3, [])
