@@ -54,3 +54,16 @@ def test_a_copy_that_would_be_off_limits_is_refused_before_any_write(aws, net, t
     tool.policy(policy=policy)
 
     assert (tool.move("old", "prod-web").code, aws.writes) == (3, [])
+
+
+def test_a_restore_gives_the_group_to_no_instance_that_never_had_it(aws, net, tool):
+    old, other = net.group("old"), net.group("other")
+    web = template(aws, "web", {"SecurityGroupIds": [old]}, {"SecurityGroupIds": [other]})
+    for version in "$Default", "$Latest":
+        services.auto_scaling_group(net, version, web, version)
+    assert tool.move("old", "other").code == 0
+    launched = [services.fleets.scale_out(net, it) for it in ("$Default", "$Latest")]
+
+    assert tool.restore("old").code == 0
+
+    assert [net.groups_of(it) for it in launched] == [{old}, {other}]

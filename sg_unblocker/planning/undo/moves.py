@@ -18,6 +18,9 @@ def swaps_of(history: History, record: Record) -> Iterator[tuple[Swap, Entry]]:
     """The job's swaps. An instance launched from a version that it made counts as swapped too."""
     yield from record.journal.forward(Swap)
     versions = record.journal.forward(SwapVersion)
+    # Such a swap makes a copy of an older version, and then one of the latest that is unchanged.
+    older = (it for it in versions if it[0].holder.settings["pin"] != LATEST_VERSION)
+    copies = {(it.holder.settings["template"], e.result.partition(" ")[0]) for it, e in older}
     for holder in _members(history, record) if versions else ():
         template, number = launched_from(holder) or ("", 0)
         ours = (
@@ -25,6 +28,8 @@ def swaps_of(history: History, record: Record) -> Iterator[tuple[Swap, Entry]]:
             for swap, entry in versions
             if swap.holder.settings["template"] == template
             and swap.holder.settings["latest"] < number
+            and (swap.holder.settings["pin"] == LATEST_VERSION)
+            != ((template, str(number)) in copies)
             and set(swap.to) == set(holder.groups)
         )
         if holder.key not in record.journal.swaps and (found := next(ours, None)):
