@@ -114,13 +114,15 @@ def judge_move(snapshot: Snapshot, intent: Intent, terms: Terms, verdict: GroupP
         else:
             left.append(refusal(Why.STILL_NAMES_IT, latent, way_out=latent.way_out))
     latent_notes = {f"{latent}: {latent.breaks}" for latent in verdict.latent}
-    target = snapshot.holders_of(intent.request.replace_with)
+    target = intent.request.replace_with
+    users = [holder.key for holder in snapshot.holders_of(target)]
+    users += (latent.resource.key for latent in snapshot.latent_of(target))
     return replace(
         verdict,
         refusals=(*refusals, *_target(snapshot, intent, terms)),
         notes=tuple(note for note in verdict.notes if note not in latent_notes),
         left=tuple(left),
-        residents=tuple(holder.key for holder in target),
+        residents=tuple(users),
     )
 
 

@@ -67,3 +67,27 @@ def test_a_restore_gives_the_group_to_no_instance_that_never_had_it(aws, net, to
     assert tool.restore("old").code == 0
 
     assert [net.groups_of(it) for it in launched] == [{old}, {other}]
+
+
+@pytest.mark.parametrize("made_before", [False, True])
+def test_a_restore_keeps_the_twins_only_for_a_new_template_of_the_target(
+    aws, net, tool, made_before
+):
+    old, other, db = map(net.group, ("old", "other", "db"))
+    net.allow(db, old, 5432)
+    net.launch_template("ours", [old])
+    database = net.instance([db])
+
+    def fleet():
+        services.auto_scaling_group(net, "fleet", net.launch_template("theirs", [other]), 1)
+
+    def move():
+        assert tool.move("old", "other").code == 0
+
+    for deed in (fleet, move) if made_before else (move, fleet):
+        deed()
+
+    result = tool.restore("old")
+
+    assert (result.code, "relies on them" in result.out) == (0, not made_before)
+    assert aws.allows(services.fleets.scale_out(net, "fleet"), database, 5432) != made_before

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from sg_unblocker.model import tags
-from sg_unblocker.model.holder import LATEST_VERSION, Holder
+from sg_unblocker.model.holder import LATEST_VERSION, PEERED_VPC, Holder, Latent
 from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Group
 from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Step, Swap, SwapVersion, Untag
@@ -37,7 +37,7 @@ def swaps_of(history: History, record: Record) -> Iterator[tuple[Swap, Entry]]:
             yield replace(swap, holder=replace(holder, groups=swap.holder.groups)), entry
 
 
-def newcomers(history: History, back: Return, moving: Collection[str]) -> list[Holder]:
+def newcomers(history: History, back: Return, moving: Collection[str]) -> list[Holder | Latent]:
     """What has come to use the target since, by no job's doing. It relies on the twins."""
     moves = [record for record in back.records if record.job.request.move]
     if not moves:
@@ -46,11 +46,26 @@ def newcomers(history: History, back: Return, moving: Collection[str]) -> list[H
     known.update(key for record in history.records for key in record.journal.swaps)
     services = (history.snapshot.edited.get(key) for key in known)
     tasks = {eni for service in services if service for eni in service.enis}
-    return [
+    holders = (
         holder
         for holder in _members(history, moves[-1])
         if holder.live and holder.key not in known and not (holder.enis and tasks >= {*holder.enis})
-    ]
+    )
+    # Until they have moved back, our own templates and services name the target too.
+    return [*holders, *(() if moving else _new_references(history, back, moves[-1]))]
+
+
+def _new_references(history: History, back: Return, move: Record) -> Iterator[Latent]:
+    """What they launch will need the twins as much as a holder does."""
+    others = (it for it in history.records if it not in back.records and it.in_force())
+    swapped = (swap.holder for record in others for swap in record.journal.swaps.values())
+    by_other_jobs = {holder.settings.get("template", holder.id) for holder in swapped}
+    for group_id in history.current_ids(move.job.request.replace_with):
+        for latent in history.snapshot.latent_of(group_id):
+            it = latent.resource
+            known = it.key in move.job.plan.residents or it.id in by_other_jobs
+            if not known and latent.source != PEERED_VPC:
+                yield latent
 
 
 def remove_target(
