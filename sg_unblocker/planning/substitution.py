@@ -163,7 +163,10 @@ class Substitution:
             return
         earlier = self._additions[rule.key].subjects if rule.key in self._additions else ()
         subjects = tuple(dict.fromkeys(earlier + step.subjects))
-        self._additions[rule.key] = replace(step, subjects=subjects, rule=replace(rule, tags={}))
+        # The twins of a move take the place of their rules for good.
+        lasting = self.doomed[subjects[0]].request.move and not step.temporary
+        rule = rule if lasting else replace(rule, tags={})
+        self._additions[rule.key] = replace(step, subjects=subjects, rule=rule)
 
     def _rules_of(self, group_id: str) -> tuple[Rule, ...]:
         group = self.snapshot.groups.get(group_id)

@@ -91,3 +91,13 @@ def test_a_restore_keeps_the_twins_only_for_a_new_template_of_the_target(
 
     assert (result.code, "relies on them" in result.out) == (0, not made_before)
     assert aws.allows(services.fleets.scale_out(net, "fleet"), database, 5432) != made_before
+
+
+def test_the_rules_of_other_groups_keep_their_tags(net, tool):
+    old, db = net.group("old"), net.group("db", egress=False)
+    net.allow(db, old, 5432, description="orders", tags={"ticket": "7"})
+    net.instance([old])
+
+    assert tool.move("old", "new").code == 0
+
+    assert [(it.description, it.tags) for it in net.rules_of(db)] == [("orders", {"ticket": "7"})]
