@@ -106,7 +106,12 @@ def _last_job(engine: Engine, target: Target, word: str, vpc: str | None) -> Job
         raise UsageError(f"{word} cannot be restored; only groups can")
     here = [job for job in jobs if job.target == target]
     if group := resolve(word, [job.group for job in here], vpc):
-        own = [job for job in here if job.group.id == group.id]
+        # A group that was restored and then deleted again has had several ids.
+        ids = {group.id}
+        for job in here:
+            if job.undo_result.restored_as in ids:
+                ids.add(job.group.id)
+        own = [job for job in here if job.group.id in ids]
         return next((job for job in own if not job.state.put_back), own[0])
     hint = f"`status` lists the jobs of {engine.store.name}, and --config chooses the store"
     if elsewhere := next((job.target for job in jobs if job.target != target), None):

@@ -101,3 +101,14 @@ def test_the_rules_of_other_groups_keep_their_tags(net, tool):
     assert tool.move("old", "new").code == 0
 
     assert [(it.description, it.tags) for it in net.rules_of(db)] == [("orders", {"ticket": "7"})]
+
+
+def test_restore_by_name_reaches_a_move_through_the_groups_several_ids(net, tool):
+    instance = net.instance([net.group("old")])
+    assert tool.move("old", "new").code == 0
+    for _ in range(2):
+        assert tool.delete("old").code == tool.restore("old").code == 0
+
+    assert tool.restore("old").code == 0
+
+    assert net.groups_of(instance) == {net.groups()["old"]} and "new" not in net.groups()
