@@ -112,3 +112,18 @@ def test_restore_by_name_reaches_a_move_through_the_groups_several_ids(net, tool
     assert tool.restore("old").code == 0
 
     assert net.groups_of(instance) == {net.groups()["old"]} and "new" not in net.groups()
+
+
+def test_a_restore_names_the_rules_that_a_renamed_group_has_gained_since(net, tool):
+    net.instance([net.group("old")])
+    assert tool.move("old", "new").code == 0
+    new = net.groups()["new"]
+    net.allow(new, "192.0.2.0/24", 443)
+    net.allow(net.group("db"), new, 5432)
+
+    foreseen = tool.restore("old", "--dry-run").out.partition("Cannot be put back")[2]
+    done = tool.restore("old").out.partition("(old): restored")[2]
+
+    for text in foreseen, done:
+        assert "tcp/443 from 192.0.2.0/24" in text and f"tcp/5432 from {new}" in text
+        assert text.count("does not follow") == 2

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from sg_unblocker.model import tags
+from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import LATEST_VERSION, PEERED_VPC, Holder, Latent
 from sg_unblocker.model.journal import Entry
-from sg_unblocker.model.network import Group
+from sg_unblocker.model.network import Group, Rule
 from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Step, Swap, SwapVersion, Untag
 from sg_unblocker.planning.forward import disassociation
 from sg_unblocker.planning.moving import launched_from
@@ -87,6 +87,14 @@ def remove_target(
     return [*steps, DeleteGroup(phase=Phase.DELETE, subjects=back.subjects, group_id=target.id)], []
 
 
+def rules_left_behind(history: History, log: RuleLog, back: Return) -> Iterator[str]:
+    """After a rename, people edit the new group. Its holders lose those rules as they move back."""
+    target = _created_target(history, back)
+    for rule in _other_rules(history, log, back, target) if target else ():
+        it = phrases.rule_in_group(rule, history.snapshot.names)
+        yield f"{it} is not from the move, so it does not follow the holders back"
+
+
 def new_versions(back: Return) -> Iterator[str]:
     swaps = (swap for record in back.records for swap, _ in record.journal.forward(SwapVersion))
     for template in sorted({swap.holder.settings["template"] for swap in swaps}):
@@ -111,14 +119,20 @@ def _created_target(history: History, back: Return) -> Group | None:
     return None
 
 
-def _use_of(history: History, log: RuleLog, back: Return, target: Group) -> str:
-    snapshot, ours = history.snapshot, log.loans.ending()
+def _other_rules(history: History, log: RuleLog, back: Return, target: Group) -> list[Rule]:
+    """The target's rules, and those that name it, which the move did not add."""
+    ours = log.loans.ending()
     filled = any(record.journal.created("target") for record in back.records)
-    rules = (*(target.rules if filled else ()), *snapshot.rules_naming(target.id))
+    rules = (*(target.rules if filled else ()), *history.snapshot.rules_naming(target.id))
+    return [rule for rule in rules if log.fact(rule) not in ours]
+
+
+def _use_of(history: History, log: RuleLog, back: Return, target: Group) -> str:
+    snapshot = history.snapshot
     users = (*snapshot.holders_of(target.id), *snapshot.latent_of(target.id))
     if users:
         return f"{users[0]} still has it"
-    if any(log.fact(rule) not in ours for rule in rules):
+    if _other_rules(history, log, back, target):
         return "it has rules, or is named in rules, that the move did not add"
     if tags.marks(target.tags):
         return "another job is working on it"

@@ -94,6 +94,7 @@ def _plan(
         *rules.differences,
         *holders.differences,
         *kept,
+        *moves.rules_left_behind(history, log, back),
         *moves.new_versions(back),
     )
     rolling_back = back.records[0].job.state is JobState.ROLLING_BACK
