@@ -201,6 +201,13 @@ class _Verdict:
             return
         if tags.marks(other.tags) or self.terms.config.triggers.tag.asks_for(other):
             yield refusal(Why.REPLACEMENT_GOES_TOO, f"group {other}")
+        # Those rules may be in another account or region, where the plan cannot read them.
+        peers = (it for it in self.snapshot.latent_of(other.id) if it.source == PEERED_VPC)
+        self.notes += (
+            f"rules in {it.label} name {other}, so the holders also gain whatever those allow"
+            for it in peers
+            if self.live
+        )
         if self.terms.restores(other):
             yield refusal(Why.BEING_RESTORED, f"group {other}")
         usable = {other.vpc_id} | {

@@ -127,3 +127,15 @@ def test_a_restore_names_the_rules_that_a_renamed_group_has_gained_since(net, to
     for text in foreseen, done:
         assert "tcp/443 from 192.0.2.0/24" in text and f"tcp/5432 from {new}" in text
         assert text.count("does not follow") == 2
+
+
+@pytest.mark.parametrize("command", ["move old --to", "delete old --replace-with"])
+def test_a_plan_says_that_peered_rules_name_the_target(aws, net, tool, command):
+    net.instance([net.group("old")])
+    net.peer(far := aws.network(account="222222222222"))
+    far.allow(far.group("db"), net.group("other"), 5432)
+    tool.moves = True
+
+    out = tool(*command.split(), "other", "--dry-run").out
+
+    assert f"rules in {far.vpc_id}" in out and "also gain" in out
