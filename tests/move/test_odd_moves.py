@@ -4,9 +4,10 @@ import pytest
 
 from sg_unblocker.engine import attended
 from sg_unblocker.sandbox import services
+from sg_unblocker.sandbox.services import tasks
 from tests.move.shared_group import in_use, template
 from tests.proofs.world import watch
-from tests.support import after
+from tests.support import after, revoke
 
 
 def test_a_rename_keeps_every_flow_where_rules_of_all_kinds_overlap(aws, tool):
@@ -139,3 +140,17 @@ def test_a_plan_says_that_peered_rules_name_the_target(aws, net, tool, command):
     out = tool(*command.split(), "other", "--dry-run").out
 
     assert f"rules in {far.vpc_id}" in out and "also gain" in out
+
+
+def test_a_restore_of_two_runs_reopens_no_port_that_was_closed_since(aws, net, tool):
+    instance = net.instance([old := net.group("old")])
+    net.allow(old, "192.0.2.0/24", 22)
+    tasks.ecs_service(net, "prod/web", [old])
+    assert (tool.move("old", "new").code, tool.move("old", "new", "--redeploy").code) == (4, 0)
+    assert aws.allows("192.0.2.255", instance, 22)
+    revoke(aws, net, net.groups()["new"], 22)
+    aws.clock.advance(100)
+
+    assert tool.restore("old").code == 0
+
+    assert net.groups_of(instance) == {old} and not aws.allows("192.0.2.255", instance, 22)

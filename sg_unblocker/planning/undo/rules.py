@@ -52,7 +52,13 @@ class _Rules:
 
     def decide(self) -> RulesBack:
         on_mirrors = {self.log.fact(rule): rule for rule in self._on_mirrors()}
-        added = (fact for it in self.back.records for fact in self.log.added_by.get(it, ()))
+        # The last run of a move is undone first, and its holders rely on an earlier run's copies.
+        runs = (
+            it
+            for it in self.history.records
+            if it.job.state.undoing and it.group.id in self.back.subjects
+        )
+        added = (f for it in (*self.back.records, *runs) for f in self.log.added_by.get(it, ()))
         facts = (*self.log.facts_of.get(self.back.identity, ()), *added, *on_mirrors)
         for fact in dict.fromkeys(facts):
             if self.back.identity in (fact.owner, fact.peer):
