@@ -154,3 +154,25 @@ def test_a_restore_of_two_runs_reopens_no_port_that_was_closed_since(aws, net, t
     assert tool.restore("old").code == 0
 
     assert net.groups_of(instance) == {old} and not aws.allows("192.0.2.255", instance, 22)
+
+
+@pytest.mark.parametrize("how", ["move", "move in part", "delete"])
+def test_a_restore_cuts_no_second_group_that_has_joined_the_target(aws, net, tool, how):
+    one, two, other, db = map(net.group, ("one", "two", "other", "db"))
+    for group in one, two:
+        net.allow(group, "192.0.2.0/24", 443)
+        net.allow(db, group, 5432)
+    net.allow(one, "192.0.2.0/24", 22)
+    _, joined, _, _ = (net.instance([group]) for group in (one, two, other, db))
+    if how == "move in part":
+        tasks.ecs_service(net, "prod/web", [two])
+    flows, state = aws.flows(), aws.state()
+    tool.move("one", "other", "--copy-rules")
+    tool.delete("two", "--replace-with", "other") if how == "delete" else tool.move("two", "other")
+
+    result = tool.restore("one")
+
+    assert flows <= aws.flows() and not aws.allows("192.0.2.255", joined, 22)
+    assert (result.code, result.out.partition("restored")[2].count("holders rely on it")) == (0, 2)
+    assert tool.restore("two").code == 0
+    assert aws.flows() == flows and aws.state()[other] == state[other]

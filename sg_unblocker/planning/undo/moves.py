@@ -7,11 +7,20 @@ from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import LATEST_VERSION, PEERED_VPC, Holder, Latent
 from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Group, Rule
-from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Step, Swap, SwapVersion, Untag
+from sg_unblocker.model.steps import (
+    Authorize,
+    CreateGroup,
+    DeleteGroup,
+    Phase,
+    Step,
+    Swap,
+    SwapVersion,
+    Untag,
+)
 from sg_unblocker.planning.forward import disassociation
 from sg_unblocker.planning.moving import launched_from
 from sg_unblocker.planning.undo.history import History, Record, Return
-from sg_unblocker.planning.undo.rule_log import RuleLog
+from sg_unblocker.planning.undo.rule_log import RuleFact, RuleLog
 
 
 def swaps_of(history: History, record: Record) -> Iterator[tuple[Swap, Entry]]:
@@ -89,10 +98,24 @@ def remove_target(
 
 def rules_left_behind(history: History, log: RuleLog, back: Return) -> Iterator[str]:
     """After a rename, people edit the new group. Its holders lose those rules as they move back."""
-    target = _created_target(history, back)
+    target, ours = _created_target(history, back), _added(log, back)
     for rule in _other_rules(history, log, back, target) if target else ():
-        it = phrases.rule_in_group(rule, history.snapshot.names)
-        yield f"{it} is not from the move, so it does not follow the holders back"
+        if log.fact(rule) not in ours:
+            it = phrases.rule_in_group(rule, history.snapshot.names)
+            yield f"{it} is not from the move, so it does not follow the holders back"
+
+
+def rules_still_needed(history: History, log: RuleLog, back: Return) -> Iterator[str]:
+    for fact in filter(log.loans.belongs, _added(log, back)):
+        for rule in log.present(fact):
+            it = phrases.rule_in_group(rule, history.snapshot.names)
+            yield f"{it} stays, since another job's holders rely on it"
+
+
+def _added(log: RuleLog, back: Return) -> dict[RuleFact, None]:
+    moves = (record for record in back.records if record.job.request.move)
+    steps = (pair for record in moves for pair in record.journal.forward(Authorize))
+    return dict.fromkeys(log.fact(step.rule, entry.id) for step, entry in steps)
 
 
 def new_versions(back: Return) -> Iterator[str]:

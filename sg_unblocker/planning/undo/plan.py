@@ -94,6 +94,7 @@ def _plan(
         *rules.differences,
         *holders.differences,
         *kept,
+        *moves.rules_still_needed(history, log, back),
         *moves.rules_left_behind(history, log, back),
         *moves.new_versions(back),
     )

@@ -18,6 +18,7 @@ from sg_unblocker.model.index import index
 from sg_unblocker.model.journal import Entry, EntryStatus
 from sg_unblocker.model.network import PeerKind, Rule
 from sg_unblocker.model.steps import Authorize, DeleteGroup, Revoke, Swap
+from sg_unblocker.planning.matching import RuleIndex
 from sg_unblocker.planning.undo.history import NOW, History, Record
 from sg_unblocker.planning.undo.loans import Loan, Loans
 
@@ -71,6 +72,7 @@ class RuleLog:
             closed_at = record.undone_at or _JUST_NOW
             for rule in record.job.undo_result.closed_rules:
                 self._note(Seen.CLOSED, rule, closed_at, record)
+        self._loans += list(self._relied_on())
         self.loans = Loans(self._loans, history.undoing)
         self.facts_of = index(self._sightings, lambda fact: {fact.owner, fact.peer})
 
@@ -157,6 +159,36 @@ class RuleLog:
             if not together and step.rule.key not in self._temporary:
                 self._lend(record, step.rule, entry.id, added=False)
                 self._note_added(step.rule.naming(replacement), entry, record)
+
+    def _relied_on(self) -> Iterator[Loan[RuleFact]]:
+        """A job adds no rule that its replacement has, although that may be another job's loan."""
+        lent = index(
+            (it for it in self._loans if it.added),
+            lambda it: {it.substitute.owner, it.substitute.peer},
+        )
+        for record in self._history.records:
+            at = min((entry.id for _, entry in record.journal.forward(Swap)), default="")
+            if not (at and record.job.request.replace_with):
+                continue
+            new = self._history.identity(record.job.request.replace_with, at)
+            for loan in lent.get(new, ()):
+                earlier = loan.at < at and loan.record.group.id != record.group.id
+                if earlier and self._needs(record, new, loan.substitute):
+                    yield Loan(record, at, None, loan.substitute, added=False)
+
+    def _needs(self, record: Record, new: str, fact: RuleFact) -> bool:
+        """Whether the rule carries traffic that the job's holders had before they moved."""
+        old = self._history.identity(record.group.id)
+        if fact.owner != new:
+            # Once the job has revoked the original, `_note_additions` knows of it.
+            return bool(self.present(fact._replace(peer=old)))
+        for copy in self.copies(fact):
+            for rule in RuleIndex(record.group.rules).overlapping(copy):
+                peer = self.fact(rule).peer
+                groups = rule.peer_kind is copy.peer_kind is PeerKind.GROUP
+                if not groups or fact.peer == (new if peer == old else peer):
+                    return True
+        return False
 
     def _lend(
         self,
