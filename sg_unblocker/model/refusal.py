@@ -58,6 +58,7 @@ class Why(StrEnum):
     REPLACEMENT_ELSEWHERE = auto()
     # A move.
     UNFIT_TARGET = auto()
+    TARGET_LACKS_TAG = auto()
     BAD_TEXT = auto()
     RESERVED_NAME = auto()
     NAME_TAKEN = auto()

@@ -17,6 +17,7 @@ from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Revoke, Swap, renamed
 from sg_unblocker.planning.intent import Intent, Terms
+from sg_unblocker.planning.service_groups import controller_tag
 
 # What AWS takes in a group's name and in its description.
 ALLOWED_TEXT = re.compile(r"[a-zA-Z0-9 ._\-:/()#,@\[\]+=&;{}!$*]{1,255}")
@@ -164,6 +165,11 @@ def _existing_target(
         yield refusal(Why.UNFIT_TARGET, it, what=f"owned by account {other.owner}")
     else:
         yield from _off_limits(it, other, terms)
+        group = snapshot.groups[intent.subject_id]
+        lacking = {key: value for key, value in group.tags.items() if key not in other.tags}
+        live = any(holder.live for holder in snapshot.holders_of(group.id))
+        if live and (tag := controller_tag(replace(group, tags=lacking))):
+            yield refusal(Why.TARGET_LACKS_TAG, it, tag=tag)
 
 
 def _off_limits(it: str, target: Group, terms: Terms) -> Iterator[Refusal]:

@@ -117,6 +117,10 @@ WORDS = {
     Why.REPLACEMENT_GOES_TOO: ("it is to be deleted too", "name another"),
     Why.REPLACEMENT_ELSEWHERE: ("it cannot be used in {vpc}", "name another"),
     Why.UNFIT_TARGET: ("it is {what}", "name another"),
+    Why.TARGET_LACKS_TAG: (
+        "it lacks the tag {tag}, by which a Kubernetes controller finds the holders' group",
+        "give it that tag, or name another",
+    ),
     Why.BAD_TEXT: (
         "AWS takes 1 to 255 of a-z, A-Z, 0-9, space and ._-:/()#,@[]+=&;{{}}!$*",
         "choose another",

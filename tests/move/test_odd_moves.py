@@ -176,3 +176,15 @@ def test_a_restore_cuts_no_second_group_that_has_joined_the_target(aws, net, too
     assert (result.code, result.out.partition("restored")[2].count("holders rely on it")) == (0, 2)
     assert tool.restore("two").code == 0
     assert aws.flows() == flows and aws.state()[other] == state[other]
+
+
+def test_a_merge_needs_the_tag_by_which_a_controller_finds_the_group(aws, net, tool):
+    tag = {"kubernetes.io/cluster/prod": "owned"}
+    net.instance([net.group("old", tag)])
+    other = net.group("other")
+
+    result = tool.move("old", "other")
+
+    assert (result.code, aws.writes) == (3, []) and "kubernetes.io/cluster/prod" in result.out
+    net.tag(other, tag)
+    assert tool.move("old", "other").code == 0
