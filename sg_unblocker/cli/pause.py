@@ -17,7 +17,6 @@ from sg_unblocker.model import phrases
 from sg_unblocker.model.clock import MINUTE, duration, timestamp
 from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.model.job import Job
-from sg_unblocker.model.request import Trigger
 from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.job_words import with_config
 from sg_unblocker.report.lines import FAINT, GOOD, NOTICE, Lines
@@ -95,7 +94,7 @@ def _show_cuts(result: Result, jobs: Sequence[Job]) -> None:
     )
     result.show(lines)
     result.show(outcomes(jobs, config))
-    if updates := [job.updated for job in jobs if job.request.trigger is not Trigger.CLI]:
+    if updates := [job.updated for job in jobs if job.request.unattended]:
         age = (now - min(updates) + TIME_TO_SPARE) // MINUTE * MINUTE
         undo = with_config(["restore", "--since", duration(age)], config)
         lines = Lines()

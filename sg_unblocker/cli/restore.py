@@ -16,7 +16,6 @@ from sg_unblocker.model.errors import UnblockerError, UsageError
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.network import Group, Target
-from sg_unblocker.model.request import Trigger
 from sg_unblocker.report.job_text import outcomes
 from sg_unblocker.report.lines import BAD
 from sg_unblocker.report.plan_json import undo_json
@@ -127,7 +126,7 @@ def _recent(engine: Engine, where: Where, age: float, vpc: str | None) -> list[J
     cuts = (
         job
         for job in _changed_a_group(jobs)
-        if job.request.trigger is not Trigger.CLI and job.plan.approval.lost
+        if job.request.unattended and job.plan.approval.lost
         if job.started is not None and not job.state.put_back and vpc in (None, job.group.vpc_id)
     )
     return list({job.group.id: job for job in reversed(list(cuts))}.values())[::-1]

@@ -60,6 +60,10 @@ class Request:
         return self.replace_with.startswith(NEW_GROUP)
 
     @property
+    def unattended(self) -> bool:
+        return self.trigger not in (Trigger.CLI, Trigger.WRAP)
+
+    @property
     def keeps_every_rule(self) -> bool:
         return self.mode is Mode.KEEP or bool(self.move and self.move.copy_rules)
 

@@ -8,7 +8,7 @@ from sg_unblocker.model.approval import Approval
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.network import Group, Rule
-from sg_unblocker.model.request import Request, Trigger
+from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
 
 
@@ -26,10 +26,6 @@ class Intent:
     @property
     def subject_id(self) -> str:
         return self.request.subject_id
-
-    @property
-    def unattended(self) -> bool:
-        return self.request.trigger not in (Trigger.CLI, Trigger.WRAP)
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ class _Verdict:
         if key := request.unlisted_in:
             yield refusal(Why.CALLER_NOT_LISTED, request.asked_by, key=key, group=group_id)
         limit, held = self.policy.limits.holders_per_group, len(self.holders) + len(self.rules)
-        if self.intent.unattended and not self.intent.journal.wrote and held > limit:
+        if request.unattended and not self.intent.journal.wrote and held > limit:
             holders = phrases.count(held, "holder")
             yield refusal(Why.TOO_MANY_HOLDERS, holders, limit=limit, group=group_id)
         applying = request.trigger in (Trigger.STALL, Trigger.WRAP) and not request.rules_settled
@@ -169,7 +169,7 @@ class _Verdict:
             why = Why.LIVE_UNDER_WRAP if request.trigger is Trigger.WRAP else Why.LIVE_HOLDER
             yield refusal(Why.IN_USE if request.clears else why, holder, group=group.id)
         elif group.id in holder.groups:
-            if self.intent.unattended and holder.kind not in self.terms.config.daemon.holders:
+            if request.unattended and holder.kind not in self.terms.config.daemon.holders:
                 yield refusal(Why.KIND_NOT_ALLOWED, holder, kind=holder.kind, group=group.id)
             # Cutting would only swap one empty placeholder for another.
             empty = group.tags.get(tags.PLACEHOLDER) == "empty"

@@ -117,6 +117,8 @@ def test_in_a_destroy_cut_says_what_is_lost_and_which_placeholder_stays(live, ne
     assert net.groups_of(server) == {placeholder}
     assert "Lost: tcp/5432" in result.err
     assert f"sg-unblocker delete {placeholder}" in result.err
+    # That is for the daemon's cuts, and a person asked for this one.
+    assert "nothing left to undo" in live.restore("--since", "1h").err
 
 
 def test_a_job_that_is_half_done_when_the_command_ends_is_rolled_back(live, net, run):
