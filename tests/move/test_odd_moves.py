@@ -188,3 +188,15 @@ def test_a_merge_needs_the_tag_by_which_a_controller_finds_the_group(aws, net, t
     assert (result.code, aws.writes) == (3, []) and "kubernetes.io/cluster/prod" in result.out
     net.tag(other, tag)
     assert tool.move("old", "other").code == 0
+
+
+def test_a_restore_keeps_the_twins_for_a_new_pin_of_the_moves_version(aws, net, tool):
+    old, db = net.group("old"), net.group("db")
+    net.allow(db, old, 5432)
+    web, database = net.launch_template("web", [old]), net.instance([db])
+    assert tool.move("old", "new").code == 0
+    services.auto_scaling_group(net, "fleet", web, 2)
+
+    assert tool.restore("old").code == 0
+
+    assert aws.allows(services.fleets.scale_out(net, "fleet"), database, 5432)

@@ -60,19 +60,20 @@ def newcomers(history: History, back: Return, moving: Collection[str]) -> list[H
         for holder in _members(history, moves[-1])
         if holder.live and holder.key not in known and not (holder.enis and tasks >= {*holder.enis})
     )
-    # Until they have moved back, our own templates and services name the target too.
-    return [*holders, *(() if moving else _new_references(history, back, moves[-1]))]
+    return [*holders, *_new_references(history, moves[-1])]
 
 
-def _new_references(history: History, back: Return, move: Record) -> Iterator[Latent]:
+def _new_references(history: History, move: Record) -> Iterator[Latent]:
     """What they launch will need the twins as much as a holder does."""
-    others = (it for it in history.records if it not in back.records and it.in_force())
-    swapped = (swap.holder for record in others for swap in record.journal.swaps.values())
-    by_other_jobs = {holder.settings.get("template", holder.id) for holder in swapped}
+    in_force = (record for record in history.records if record.in_force())
+    swapped = [swap.holder for record in in_force for swap in record.journal.swaps.values()]
+    # A listing may still show the target in what this undo has just moved back.
+    edited = {holder.settings.get("template", holder.id) for holder in swapped}
+    edited |= {holder.settings.get("fleet") for holder in swapped}
     for group_id in history.current_ids(move.job.request.replace_with):
         for latent in history.snapshot.latent_of(group_id):
-            it = latent.resource
-            known = it.key in move.job.plan.residents or it.id in by_other_jobs
+            by_jobs = all(it.id in edited for it in (latent.resource, *latent.pinned_by))
+            known = by_jobs or latent.resource.key in move.job.plan.residents
             if not known and latent.source != PEERED_VPC:
                 yield latent
 
