@@ -200,3 +200,16 @@ def test_a_restore_keeps_the_twins_for_a_new_pin_of_the_moves_version(aws, net, 
     assert tool.restore("old").code == 0
 
     assert aws.allows(services.fleets.scale_out(net, "fleet"), database, 5432)
+
+
+def test_a_restore_leaves_a_second_interface_that_always_had_the_target(aws, net, tool):
+    old, other = net.group("old"), net.group("other")
+    interfaces = [{"DeviceIndex": n, "Groups": [it]} for n, it in enumerate((old, other))]
+    web = template(aws, "web", {"NetworkInterfaces": interfaces})
+    services.auto_scaling_group(net, "fleet", web, "$Latest")
+    assert tool.move("old", "other").code == 0
+    second = net.eni([other], instance=services.fleets.scale_out(net, "fleet"))
+
+    result = tool.restore("old")
+
+    assert net.groups_of(second) == {other} and "relies on them" in result.out

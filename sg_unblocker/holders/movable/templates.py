@@ -91,7 +91,9 @@ class Template:
         tags = {**ec2.tags_of(self.record.get("Tags")), **ec2.tags_of(owner.get("Tags"))}
         fleet = owner.get("AutoScalingGroupName", "")
         settings = {"template": self.id, "version": number, "latest": self.latest, "pin": pin}
-        for interface, groups in _group_lists(self.versions[number]["LaunchTemplateData"]).items():
+        lists = _group_lists(self.versions[number]["LaunchTemplateData"])
+        for interface, groups in lists.items():
+            beside = [sorted(it) for place, it in lists.items() if place != interface]
             holder = Holder(
                 kind=kind,
                 id=holder_id + interface,
@@ -101,7 +103,7 @@ class Template:
                 aliases=(self.id, fleet or name),
                 tags=tags,
                 rollout=Rollout.NEW_VERSION,
-                settings={**settings, "interface": interface, "fleet": fleet},
+                settings={**settings, "interface": interface, "fleet": fleet, "beside": beside},
             )
             if service := _managing_service(self.record, tags) or _managing_service(owner, tags):
                 reason, way_out = f"{service} manages it", f"change its groups through {service}"

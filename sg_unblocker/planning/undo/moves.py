@@ -40,6 +40,8 @@ def swaps_of(history: History, record: Record) -> Iterator[tuple[Swap, Entry]]:
             and (swap.holder.settings["pin"] == LATEST_VERSION)
             != ((template, str(number)) in copies)
             and set(swap.to) == set(holder.groups)
+            # If another interface had these groups already, we cannot tell which one the ENI is.
+            and sorted(swap.to) not in swap.holder.settings["beside"]
         )
         if holder.key not in record.journal.swaps and (found := next(ours, None)):
             swap, entry = found
