@@ -6,8 +6,13 @@ from sg_unblocker.engine import attended
 from sg_unblocker.sandbox import services
 from sg_unblocker.sandbox.services import tasks
 from tests.move.shared_group import in_use, template
-from tests.proofs.world import watch
+from tests.proofs.world import quick, watch
 from tests.support import after, revoke
+
+
+@pytest.fixture(autouse=True)
+def _quick(aws):
+    quick(aws)
 
 
 def test_a_rename_keeps_every_flow_where_rules_of_all_kinds_overlap(aws, tool):
