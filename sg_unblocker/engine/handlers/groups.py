@@ -1,5 +1,7 @@
 """The steps that mark, create, check, associate and delete a group."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from sg_unblocker.aws import ec2
@@ -54,7 +56,7 @@ def create(writer: Writer, step: steps.CreateGroup) -> Entry:
     group_id = group_id or writer.eventually(lambda: _find_own(writer, step))
     writer.store.link({job_id: [created_link(group_id)] for job_id in entry.job_ids})
     entry = writer.update(entry, EntryStatus.PENDING, result=group_id)
-    strips = (partial(_strip, writer, rule) for rule in default_egress(group_id))
+    strips = (partial(_strip, writer, rule) for rule in _rules_to_strip(writer, step, group_id))
     in_parallel(writer.eventually, strips)
     writer.created[step.ref] = group_id
     return writer.update(entry, EntryStatus.DONE)
@@ -65,6 +67,22 @@ def _find_own(writer: Writer, step: steps.CreateGroup) -> str:
         if (group.vpc_id, group.name) == (step.vpc_id, step.name):
             return group.id
     raise Lagging(f"the name {step.name}, which is taken in {step.vpc_id}")
+
+
+def _rules_to_strip(writer: Writer, step: steps.CreateGroup, group_id: str) -> Sequence[Rule]:
+    """The rules that AWS may have put in a new group. Most VPCs have no IPv6, and so only one.
+
+    A revoke that finds nothing still spends one of five calls a second, and a read does not. That
+    adds up only for groups that come by the dozen, which an empty placeholder never does.
+    """
+    ipv4, ipv6 = default_egress(group_id)
+    if step.role != "empty":
+        with suppress(AwsError, Deferred):
+            found = ec2.groups(writer.reader, "group-id", [group_id])
+            # The two are made together, so a read that shows one is not too old for the other.
+            if [rule.key for group in found for rule in group.rules] == [ipv4.key]:
+                return [ipv4]
+    return [ipv4, ipv6]
 
 
 def _strip(writer: Writer, rule: Rule) -> None:
