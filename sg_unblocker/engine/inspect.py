@@ -15,6 +15,7 @@ from sg_unblocker.config.policy import Policy
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.holders.latent import SOURCES, clients_for, find_latent
 from sg_unblocker.holders.movable import read_holder, with_configuration
+from sg_unblocker.holders.services import interfaces
 from sg_unblocker.holders.services.interfaces import has_termination_protection, instance_id
 from sg_unblocker.model.holder import FailedScan, Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
@@ -197,15 +198,22 @@ def _read_again(
     reader: Reader, holders: Iterable[Holder]
 ) -> tuple[Mapping[str, Holder | None], list[FailedScan]]:
     found: dict[str, Holder | None] = {}
-    failed = []
+    failed: list[FailedScan] = []
 
-    def read(holder: Holder) -> None:
+    def read(some: list[Holder]) -> None:
         try:
-            found[holder.key] = read_holder(reader, holder)
+            if some[0].kind == interfaces.NAME:
+                now = interfaces.read_all(reader, some)
+            else:
+                now = [read_holder(reader, holder) for holder in some]
+            found.update(zip((holder.key for holder in some), now, strict=True))
         except AwsError as error:
-            failed.append(FailedScan(str(holder), str(error), holder.groups))
+            failed.extend(FailedScan(str(holder), str(error), holder.groups) for holder in some)
 
-    in_parallel(read, {holder.key: holder for holder in holders}.values(), workers=16)
+    # There may be thousands of ENIs, so they are read together. Other holders take a call each.
+    distinct = {holder.key: holder for holder in holders}.values()
+    batches = index(distinct, lambda it: [it.kind if it.kind == interfaces.NAME else it.key])
+    in_parallel(read, batches.values(), workers=16)
     return found, failed
 
 

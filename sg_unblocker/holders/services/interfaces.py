@@ -135,16 +135,21 @@ def _of_cni(eni: Eni, node_id: str, node: Instance | None) -> Holder:
     return holder
 
 
-def _read(reader: Reader, known: Holder) -> Holder | None:
-    """Reads the ENI and its instance's tags. What else was learnt of its owner is carried over."""
+def read_all(reader: Reader, known: Sequence[Holder]) -> list[Holder | None]:
+    """Reads the ENIs and their instances' tags, in calls that they share."""
     with ThreadPoolExecutor(1) as pool:
-        instances = pool.submit(_instances, reader, filter(None, [instance_id(known)]))
-        eni = ec2.eni(reader, known.id)
-    if eni is None:
-        return None
-    tags = {**eni.tags, **known.tags}
-    if instance := instances.result().get(instance_id(known)):
-        tags |= instance.tags
+        instances = pool.submit(_instances, reader, filter(None, map(instance_id, known)))
+        found = ec2.enis_by(reader, "network-interface-id", (it.id for it in known))
+    enis = {eni.id: eni for eni in found}
+    return [
+        _as_now(it, enis[it.id], instances.result().get(instance_id(it))) if it.id in enis else None
+        for it in known
+    ]
+
+
+def _as_now(known: Holder, eni: Eni, instance: Instance | None) -> Holder:
+    """What else was learnt of its owner is carried over."""
+    tags = {**eni.tags, **known.tags, **(instance.tags if instance else {})}
     live = eni.live and known.state is not HolderState.LEAVING
     return replace(known, groups=eni.groups, live=live, tags=tags)
 
@@ -196,7 +201,7 @@ NETWORK_INTERFACE = Kind(
     covers="EC2 instances, detached ENIs, FSx file systems",
     claims=_claims,
     find=_find,
-    read=_read,
+    read=lambda reader, known: read_all(reader, [known])[0],
     change=_change,
     busy=busy_on("IncorrectState", "IncorrectInstanceState"),
     read_actions=(
