@@ -1,6 +1,7 @@
 """The step that gives a launch template, or an Auto Scaling group's pin, other groups."""
 
 import threading
+from contextlib import nullcontext
 from dataclasses import replace
 
 from sg_unblocker.aws.call import Call
@@ -19,15 +20,21 @@ from sg_unblocker.model.steps import SwapVersion
 CREATE = "CreateLaunchTemplateVersion"
 BUSY = ("ScalingActivityInProgress", "ResourceContention")
 
-# Each step must see the versions that the one before it has added.
-_ONE_AT_A_TIME = threading.Lock()
+# Each step must see the versions that the one before it has added to its template, and the pins
+# that it has changed in its Auto Scaling group. By template id, or by the group's name.
+_TEMPLATE_LOCKS: dict[str, threading.Lock] = {}
+_FLEET_LOCKS: dict[str, threading.Lock] = {}
 
 
 @handles(SwapVersion)
 def swap_version(writer: Writer, step: SwapVersion) -> Entry:
-    with _ONE_AT_A_TIME:
+    template_id, fleet = step.holder.settings["template"], step.holder.settings["fleet"]
+    with (
+        _FLEET_LOCKS.setdefault(fleet, threading.Lock()) if fleet else nullcontext(),
+        _TEMPLATE_LOCKS.setdefault(template_id, threading.Lock()),
+    ):
         template = writer.prepare(
-            [step], "ec2", CREATE, lambda: templates.template_of(writer.reader, step.holder)
+            [step], *_likely_call(step), lambda: templates.template_of(writer.reader, step.holder)
         )
         if template and _lacks_our_versions(writer, step, template):
             raise Deferred(f"for AWS to show the new versions of {template.id}")
@@ -44,6 +51,14 @@ def swap_version(writer: Writer, step: SwapVersion) -> Entry:
             if error.code in BUSY:
                 raise Deferred(f"to try again: {error}") from error
             raise
+
+
+def _likely_call(step: SwapVersion) -> tuple[str, str]:
+    """Whose rate limit to wait out before the read. The latest version has its copy by now."""
+    settings = step.holder.settings
+    if settings["pin"] == LATEST_VERSION or settings["version"] != settings["latest"]:
+        return "ec2", CREATE
+    return templates.POINTING_CALLS[step.holder.kind]
 
 
 def _swap(writer: Writer, step: SwapVersion, template: Template, holder: Holder) -> Entry:

@@ -22,6 +22,11 @@ from sg_unblocker.model.tags import Tags
 
 TEMPLATE, FLEET = "launch-template", "auto-scaling-group"
 DEFAULT_VERSION = "$Default"
+# The call that gives each kind of holder another version.
+POINTING_CALLS = {
+    TEMPLATE: ("ec2", "ModifyLaunchTemplate"),
+    FLEET: ("autoscaling", "UpdateAutoScalingGroup"),
+}
 
 OLDER_COPY = "Copy of version {source} by sg-unblocker. The latest version was {latest}."
 WAS_LATEST = re.compile(r"by sg-unblocker\. The latest version was (\d+)\.$")
@@ -133,7 +138,7 @@ class Template:
         """The call that makes the default, or an Auto Scaling group's pin, this version."""
         if holder.kind == TEMPLATE:
             params = {"LaunchTemplateId": self.id, "DefaultVersion": str(number)}
-            return Call("ec2", "ModifyLaunchTemplate", params)
+            return Call(*POINTING_CALLS[TEMPLATE], params)
         name = holder.settings["fleet"]
         fleet = deepcopy(next(it for it in self.fleets if it["AutoScalingGroupName"] == name))
         pins = _pins(fleet)
@@ -144,7 +149,7 @@ class Template:
                 pin.pop("LaunchTemplateName", None)
         part = "MixedInstancesPolicy" if holder.settings["pin"] else "LaunchTemplate"
         params = {"AutoScalingGroupName": name, part: fleet[part]}
-        return Call("autoscaling", "UpdateAutoScalingGroup", params)
+        return Call(*POINTING_CALLS[FLEET], params)
 
     def _data(self, holder: Holder, groups: Sequence[str]) -> Json:
         data: Json = deepcopy(self.versions[holder.settings["version"]]["LaunchTemplateData"])
