@@ -134,9 +134,11 @@ class _Clearing:
         self.refused |= refused
         return replace(seen, plan=seen.plan.without(refused))
 
-    def carry_out(self, seen: Preview, timeout: float) -> None:
+    def carry_out(self, seen: Preview, timeout: float, *, asked: bool = False) -> None:
+        """`asked`: a person has been thinking since the preview, so anything may have changed."""
         if seen.plan.verdicts or seen.resumed:
-            jobs = watch(self.engine, attended.start(self.engine, seen), timeout)
+            snapshot = None if asked or seen.resumed else seen.snapshot
+            jobs = watch(self.engine, attended.start(self.engine, seen), timeout, snapshot)
             self.jobs |= {job.subject.id: job for job in jobs}
             self.refused |= {job.subject.id: job.refusals for job in jobs}
             self.look_again()
@@ -168,7 +170,7 @@ def _run(clearing: _Clearing, result: Result, options: Options, patience: float 
     clock = engine.aws.clock
     timeout = engine.config.policy.timeout if patience is None else patience
     deadline = clock.monotonic() + timeout
-    clearing.carry_out(seen, timeout)
+    clearing.carry_out(seen, timeout, asked=asks)
     with suppress(KeyboardInterrupt):
         _wait(clearing, later, deadline)
 
