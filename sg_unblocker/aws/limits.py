@@ -17,6 +17,8 @@ LIMITS = {
     "ec2:DeleteTags": (100, 10.0),
     "ec2:ModifyVpcEndpoint": (4, 0.3),
     "cloudtrail:LookupEvents": (2, 2.0),
+    # AWS gives no figure for this call. EMR's other calls refill at 0.2 to 1 a second.
+    "emr:DescribeStudio": (5, 1.0),
     "lambda:GetFunction": (100, 100.0),
 }
 # Lambda's other control calls share one bucket.
