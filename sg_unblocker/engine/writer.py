@@ -71,9 +71,6 @@ class Writer:
         check = self._work.stops.check_any_call if must_finish else self.check_stops
         self._work.engine.aws.bucket(self.target, service, operation).take(check)
 
-    def take_token_whatever_happens(self, service: str, operation: str) -> None:
-        self._work.engine.aws.bucket(self.target, service, operation).take()
-
     def prepare(
         self, steps: Sequence[Step], service: str, operation: str, read: Callable[[], T]
     ) -> T:

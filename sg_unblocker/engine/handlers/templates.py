@@ -33,8 +33,11 @@ def swap_version(writer: Writer, step: SwapVersion) -> Entry:
         _FLEET_LOCKS.setdefault(fleet, threading.Lock()) if fleet else nullcontext(),
         _TEMPLATE_LOCKS.setdefault(template_id, threading.Lock()),
     ):
+        first, *others = _likely_calls(step)
+        for other in others:
+            writer.take_token(*other)
         template = writer.prepare(
-            [step], *_likely_call(step), lambda: templates.template_of(writer.reader, step.holder)
+            [step], *first, lambda: templates.template_of(writer.reader, step.holder)
         )
         if template and _lacks_our_versions(writer, step, template):
             raise Deferred(f"for AWS to show the new versions of {template.id}")
@@ -53,12 +56,15 @@ def swap_version(writer: Writer, step: SwapVersion) -> Entry:
             raise
 
 
-def _likely_call(step: SwapVersion) -> tuple[str, str]:
-    """Whose rate limit to wait out before the read. The latest version has its copy by now."""
+def _likely_calls(step: SwapVersion) -> list[tuple[str, str]]:
+    """Whose rate limits to wait out before the read, so that no wait comes between two copies."""
     settings = step.holder.settings
-    if settings["pin"] == LATEST_VERSION or settings["version"] != settings["latest"]:
-        return "ec2", CREATE
-    return templates.POINTING_CALLS[step.holder.kind]
+    if settings["pin"] == LATEST_VERSION:
+        return [("ec2", CREATE)]
+    if settings["version"] == settings["latest"]:
+        # An earlier step has copied the latest version, and this one only points to that copy.
+        return [templates.POINTING_CALLS[step.holder.kind]]
+    return [("ec2", CREATE), ("ec2", CREATE)]
 
 
 def _swap(writer: Writer, step: SwapVersion, template: Template, holder: Holder) -> Entry:
@@ -93,7 +99,6 @@ def _journalled(writer: Writer, step: SwapVersion, calls: list[Call]) -> Entry:
         entry = send(entry, calls[0])
     for call in calls[1:]:
         # Until this call, `$Latest` is an older version. So not even Ctrl-C comes before it.
-        writer.take_token_whatever_happens(call.service, call.operation)
         entry = send(entry, call)
     return entry
 
