@@ -40,14 +40,14 @@ soak: $(VENV)/.dev
 		tests/proofs/test_histories.py tests/proofs/test_properties.py
 
 # Each tool is installed as a user would, in an environment of its own.
-bench: $(VENV)/.dev .venv-custodian tools
+bench: $(VENV)/.dev .venv-custodian/bin/c7n-org tools
 	$(PYTHON) -m venv .venv-bench
 	rm -rf build && .venv-bench/bin/pip install --quiet --constraint constraints.txt .
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m bench $(ONLY)
 
-.venv-custodian:
-	$(PYTHON) -m venv $@
-	$@/bin/pip install --quiet c7n==0.9.53
+.venv-custodian/bin/c7n-org:
+	$(PYTHON) -m venv .venv-custodian
+	.venv-custodian/bin/pip install --quiet c7n==0.9.53 c7n-org==0.6.52
 
 format: $(VENV)/.dev
 	$(BIN)/ruff format .

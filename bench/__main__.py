@@ -1,6 +1,7 @@
 import os
 import platform
 import sys
+import time
 
 from bench import commands, custodian, daemon, long_runs, on_call, scale, stores, wrap
 from bench.harness import warm_up
@@ -8,6 +9,8 @@ from bench.harness import warm_up
 BENCHMARKS = {
     "teardown": custodian.teardown,
     "audit": custodian.audit,
+    "organisation": custodian.organisation,
+    "rules": scale.many_rules,
     "scale": scale.tenfold,
     "idle": daemon.idle_sweep,
     "drains": daemon.drains,
@@ -20,6 +23,9 @@ BENCHMARKS = {
     "minutes": long_runs.minutes,
     "wrap": wrap.stalls,
     "modes": commands.modes,
+    "move": commands.move,
+    "clean-up": commands.clean_up,
+    "large-group": commands.large_group,
     "status": stores.status,
     "expiry": stores.many_jobs,
     "formats": commands.formats,
@@ -34,4 +40,6 @@ print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_ve
 warm_up()
 for name in names:
     print(f"\n## {name}", flush=True)
+    start = time.monotonic()
     BENCHMARKS[name]()
+    print(f"({name} took {time.monotonic() - start:.0f} s)", flush=True)

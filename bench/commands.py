@@ -2,35 +2,90 @@
 
 import json
 import time
-from collections.abc import Callable
 
+from bench import estates
 from bench.estates import estate, mesh, ring
-from bench.harness import bench, check
-from sg_unblocker.sandbox import Network
+from bench.harness import Bench, Timing, bench, check
 
-TANGLES: dict[str, Callable[[Network], list[str]]] = {
-    "a ring of 3": lambda net: ring(net, 3)[0],
-    "a ring of 60": lambda net: ring(net, 60)[0],
-    "a mesh of 20": lambda net: mesh(net, 20),
-}
+# EC2's bucket for each call that creates, authorizes, revokes or deletes.
+BURST, REFILL = 50, 5.0
+
+
+def _floor(timing: Timing, calls: int) -> None:
+    """`calls` are the fewest that the busiest bucket must let through."""
+    if (floor := (calls - BURST) / REFILL) > 0:
+        print(f"  {timing.seconds / floor:.2f}x the floor of {floor:.0f} s (goal 1.3x)")
+
+
+def _refill(b: Bench) -> None:
+    """Otherwise the next command starts with the buckets that the last one emptied."""
+    time.sleep(min(len(b.aws.writes), BURST) / REFILL)
 
 
 def modes() -> None:
-    for name, tangle in TANGLES.items():
-        for mode in ("cut", "keep", "replace"):
+    for shape, size in ("ring", 3), ("ring", 60), ("mesh", 20):
+        for mode in "cut", "keep", "replace":
             with bench() as b:
                 net = b.aws.network()
-                groups, other = tangle(net), net.group("other")
+                groups = ring(net, size)[0] if shape == "ring" else mesh(net, size)
+                other, before = net.group("other"), b.aws.flows()
                 flags = {"keep": ["--keep-traffic"], "replace": ["--replace-with", other]}
-                before = b.aws.flows()
-                b.ours("delete", "--yes", *groups, *flags.get(mode, ())).show(
-                    f"delete {name}, {mode}"
-                )
-                # As if the undo came a little later: otherwise it starts with empty buckets.
-                time.sleep(min(len(groups) / 2, 10))
-                b.ours("restore", "--yes", *groups).show(f"restore {name}, {mode}")
+                # Each group is deleted or created. To keep a ring's traffic while its holders
+                # move, both the group and its mirror must get an inbound rule.
+                calls = 2 * size if mode == "keep" else size
+                timing = b.ours("delete", "--yes", *groups, *flags.get(mode, ()))
+                _floor(timing.show(f"delete a {shape} of {size}, {mode}"), calls)
+                _refill(b)
+                timing = b.ours("restore", "--yes", *groups)
+                _floor(timing.show(f"restore a {shape} of {size}, {mode}"), calls)
                 check(len(net.groups()) == len(groups) + 2, "the groups are not back")
                 check(b.aws.flows() == before, "the traffic is not as it was")
+
+
+def move() -> None:
+    # A twin for each naming group, or a new version for each template. Swaps have a burst of 100.
+    shapes = {"naming groups": estates.star, "templates": estates.templates}
+    for size in 3, 60:
+        for name, build in (*shapes.items(), ("instances", estates.fleet)):
+            with bench() as b:
+                net, calls = b.aws.network(), size * (name in shapes)
+                group = build(net, size)
+                before = b.aws.flows()
+                timing = b.ours("move", "--yes", group, "--to", "renamed")
+                _floor(timing.show(f"move, {size} {name}"), calls)
+                check(not net.enis_of(group) and b.aws.flows() == before, "it has not moved")
+                _refill(b)
+                _floor(b.ours("restore", "--yes", group).show(f"restore, {size} {name}"), calls)
+                check("renamed" not in net.groups(), "the new group is still there")
+
+
+def clean_up() -> None:
+    for size in 3, 60:
+        for command in "clear", "apply":
+            with bench() as b:
+                net = b.aws.network()
+                estates.abandoned(net, size)
+                if command == "apply":
+                    b.ours("audit", "--save", "saved.json", "--verdict", "rules-or-leftovers")
+                timing = b.ours(
+                    command, "saved.json" if command == "apply" else net.vpc_id, "--yes"
+                )
+                _floor(timing.show(f"{command}, {size} groups and ENIs"), size)
+                check(len(net.groups()) == 1, "a group is left")
+
+
+def large_group() -> None:
+    with bench() as b:
+        net = b.aws.network()
+        group = estates.fleet(net, 500)
+        b.ours("plan", group).show("plan, 500 instances that lose traffic")
+        _refill(b)
+        b.ours("delete", "--yes", group).show("delete")
+        time.sleep(20)  # The bucket for swaps is twice as large.
+        asked = time.time()
+        b.ours("restore", "--yes", group).show("restore")
+        print(f"its first write came after {b.aws.writes[0].time - asked:.1f} s")
+        check(len(net.enis_of(net.groups()["fleet"])) == 500, "an instance is not back")
 
 
 def formats() -> None:

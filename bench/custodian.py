@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 
 import yaml
@@ -11,6 +12,7 @@ from bench.harness import Bench, Timing, bench, check
 from sg_unblocker.sandbox import Network
 
 CUSTODIAN = str(Path(".venv-custodian/bin/custodian").absolute())
+C7N_ORG = str(Path(CUSTODIAN).with_name("c7n-org"))
 REGIONS = (
     *("us-east-1", "us-east-2", "us-west-1", "us-west-2"),
     *("eu-west-1", "eu-central-1", "ap-northeast-1", "ap-southeast-2"),
@@ -73,7 +75,8 @@ def _teardown_policies(empty: str) -> list[dict[str, object]]:
             "name": "revoke",
             "resource": "aws.security-group",
             "filters": [in_ring],
-            "actions": [{"type": "remove-permissions", "ingress": "all", "egress": "all"}],
+            # The ring's rules are all inbound, so this is the least that frees the groups.
+            "actions": [{"type": "remove-permissions", "ingress": "all"}],
         },
         {
             "name": "delete",
@@ -84,27 +87,50 @@ def _teardown_policies(empty: str) -> list[dict[str, object]]:
     ]
 
 
+UNUSED = {"name": "unused", "resource": "aws.security-group", "filters": ["unused"]}
+
+
 def audit() -> None:
-    policy = {"name": "unused", "resource": "aws.security-group", "filters": ["unused"]}
-    for regions in (REGIONS, REGIONS[:1]):
+    for regions, with_groups in (REGIONS, 8), (REGIONS, 1), (REGIONS[:1], 1):
         with bench() as b:
             nets = [b.aws.network(region=region) for region in regions]
-            estate(nets[0], groups=100, enis=100)
+            for net in nets[:with_groups]:
+                estate(net, groups=100, enis=100)
             b.policy(targets={"regions": list(regions)})
-            options = [word for region in regions for word in ("--region", region)]
             ours = [b.ours("audit", "--format", "json") for _ in range(REPEATS)]
-            theirs = [_custodian(b, [policy], *options) for _ in range(REPEATS)]
-            label = f"{len(regions)} region(s)"
-            ratio = _median(theirs, f"custodian, {label}").seconds
-            ratio /= _median(ours, f"sg-unblocker, {label}").seconds
+            theirs = [_custodian(b, [UNUSED], *_options(regions)) for _ in range(REPEATS)]
+            label = f"groups in {with_groups} of {len(regions)} region(s)"
+            their_median = _median(theirs, f"custodian, {label}")
+            _compare_audits(b, _median(ours, f"sg-unblocker, {label}"), their_median)
 
-            rows = json.loads(ours[0].output)["groups"]
-            unused = {row["id"] for row in rows if row["verdict"] == "unused"}
-            listed = (
-                json.loads(path.read_text()) for path in b.folder.glob("out/**/resources.json")
-            )
-            found = {
-                g["GroupId"] for groups in listed for g in groups if g["GroupName"] != "default"
-            }
-            check(bool(unused) and unused == found, f"they differ on {unused ^ found}")
-            print(f"{ratio:.2f}x, the same {len(unused)} unused groups")
+
+def organisation() -> None:
+    """One run of each, since Custodian's takes minutes."""
+    accounts, regions = [str(100_000_000_000 + number) for number in range(200)], REGIONS[:4]
+    with bench() as b:
+        for account, region in product(accounts, regions):
+            estate(b.aws.network(account, region), groups=10, enis=10)
+        b.policy(targets={"accounts": accounts, "regions": list(regions)})
+        ours = b.ours("audit", "--format", "json").show("sg-unblocker, 200 accounts in 4 regions")
+
+        listed = [
+            {"account_id": it, "name": it, "role": f"arn:aws:iam::{it}:role/custodian"}
+            for it in accounts
+        ]
+        (b.folder / "accounts.yml").write_text(yaml.safe_dump({"accounts": listed}))
+        (b.folder / "c7n.yml").write_text(yaml.safe_dump({"policies": [UNUSED]}))
+        files = ("-c", "accounts.yml", "-u", "c7n.yml", "-s", "out", "--cache-path", ".")
+        theirs = b.time([C7N_ORG, "run", *files, "--cache-period", "0", *_options(regions)])
+        _compare_audits(b, ours, theirs.show("c7n-org, the memory of its largest process"))
+
+
+def _options(regions: Sequence[str]) -> list[str]:
+    return [word for region in regions for word in ("--region", region)]
+
+
+def _compare_audits(b: Bench, ours: Timing, theirs: Timing) -> None:
+    unused = {row["id"] for row in json.loads(ours.output)["groups"] if row["verdict"] == "unused"}
+    listed = (json.loads(path.read_text()) for path in b.folder.glob("out/**/resources.json"))
+    found = {g["GroupId"] for groups in listed for g in groups if g["GroupName"] != "default"}
+    check(bool(unused) and unused == found, f"they differ on {unused ^ found}")
+    print(f"{theirs.seconds / ours.seconds:.2f}x, the same {len(unused)} unused groups")

@@ -43,3 +43,63 @@ def mesh(net: Network, size: int) -> list[str]:
             net.allow(group, peer, 9090)
         net.instance([group])
     return groups
+
+
+def many_rules(net: Network, instances: int, rules: int) -> list[str]:
+    """40 groups of rules for address ranges, and instances that each have five of the groups."""
+    chance = random.Random(4)
+    groups = [net.group(f"ranges-{number}") for number in range(40)]
+    ranges = [
+        (f"172.16.{third}.0/24", port) for third in range(256) for port in (22, 80, 443, 5432)
+    ]
+    for group in groups:
+        for block, port in chance.sample(ranges, rules):
+            net.allow(group, block, port)
+    for _ in range(instances):
+        net.instance(chance.sample(groups, 5))
+    return groups
+
+
+def dense(net: Network, size: int) -> list[str]:
+    """Groups that each have an instance, and name 50 others or as many as there are."""
+    groups = [net.group(f"dense-{number}") for number in range(size)]
+    for number, group in enumerate(groups):
+        for step in range(1, min(51, size)):
+            net.allow(group, groups[(number + step) % size], 5432)
+        net.instance([group])
+    return groups
+
+
+def star(net: Network, size: int) -> str:
+    """A group with one instance, which this many other groups name."""
+    hub = net.group("hub")
+    net.instance([hub])
+    for number in range(size):
+        net.allow(net.group(f"spoke-{number}"), hub)
+    return hub
+
+
+def fleet(net: Network, size: int) -> str:
+    """A group that this many instances have beside the default group."""
+    group = net.group("fleet")
+    net.allow(group, "10.9.0.0/16", 443)
+    for _ in range(size):
+        net.instance([group, net.default_group])
+    return group
+
+
+def templates(net: Network, size: int) -> str:
+    """A group that this many launch templates name, each in all of its 20 versions."""
+    group = net.group("fleet")
+    for number in range(size):
+        net.launch_template(f"template-{number}", *[[group]] * 20)
+    return group
+
+
+def abandoned(net: Network, size: int) -> list[str]:
+    """What a destroy leaves behind: a ring of groups, each with the ENI of a node that is gone."""
+    groups = [net.group(f"left-{number}") for number in range(size)]
+    for group, following in zip(groups, [*groups[1:], groups[0]], strict=True):
+        net.allow(group, following)
+        net.eni([group], "cni")
+    return groups

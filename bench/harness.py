@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,14 @@ from sg_unblocker.sandbox import Sandbox
 
 LATENCY = 0.1
 COMMAND = str(Path(".venv-bench/bin/sg-unblocker").absolute())
+
+# The installed command, with token buckets so large that it never waits for one.
+UNPACED = (
+    str(Path(COMMAND).with_name("python")),
+    "-c",
+    "from sg_unblocker import cli; from sg_unblocker.aws import limits; "
+    "limits.BURST_SHARE = 10**6; cli.main()",
+)
 
 # A child's peak memory starts at its parent's, so a small process starts it and reports on it.
 _MEASURE = """
@@ -32,14 +41,15 @@ class Timing:
     seconds: float
     cpu: float
     mebibytes: float
-    calls: int
+    calls: Counter[str]
     throttled: int
+    load: float
     output: str
 
     def show(self, label: str) -> "Timing":
         print(
             f"{label:<44} {self.seconds:6.2f} s  cpu {self.cpu:6.2f} s  {self.mebibytes:5.0f} MiB"
-            f"  {self.calls:5} calls  {self.throttled} throttled",
+            f"  {self.calls.total():5} calls  {self.throttled} throttled  load {self.load:.1f}",
             flush=True,
         )
         return self
@@ -58,10 +68,12 @@ class Bench:
     @property
     def environment(self) -> dict[str, str]:
         own = {name: value for name, value in os.environ.items() if "SG_UNBLOCKER" not in name}
+        # With this, Python would run the checkout's code in place of the installed copy.
+        own.pop("PYTHONPATH", None)
         return own | self.aws.serve() | {"SG_UNBLOCKER_CONFIG": str(self.folder / "policy.yaml")}
 
     def ours(self, *arguments: str, expect: int = 0) -> Timing:
-        return self.time([COMMAND, *arguments], expect)
+        return self.time([*([COMMAND] if self.aws.throttling else UNPACED), *arguments], expect)
 
     @contextmanager
     def started(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
@@ -96,13 +108,15 @@ class Bench:
         mebibytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
         errors = [call.error or "" for call in self.aws.calls]
         throttled = sum("Throttl" in error or "RequestLimit" in error for error in errors)
-        return Timing(seconds, cpu, mebibytes, len(errors), throttled, done.stdout)
+        calls = Counter(call.action for call in self.aws.calls)
+        return Timing(seconds, cpu, mebibytes, calls, throttled, os.getloadavg()[0], done.stdout)
 
 
 @contextmanager
-def bench(*, latency: float = LATENCY) -> Iterator[Bench]:
+def bench(*, limits: bool = True) -> Iterator[Bench]:
+    """Without `limits` there is no latency and no token bucket, which leaves our own work."""
     with Sandbox() as aws, tempfile.TemporaryDirectory() as folder:
-        aws.latency, aws.throttling = latency, True
+        aws.latency, aws.throttling = LATENCY if limits else 0, limits
         yield Bench(aws, Path(folder))
 
 

@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 from itertools import pairwise
 
+from bench.estates import fleet
 from bench.harness import Bench, bench, check, until
 from bench.stores import quick_queries
 from sg_unblocker.model.index import index
@@ -18,10 +19,8 @@ POLICY = {"triggers": {"tag": {"grace": 0}}, "policy": {"limits": {"holders_per_
 
 
 def _big(net: Network) -> str:
-    group = net.group("big", {TAG: "true"})
-    net.allow(group, "10.9.0.0/16", 443)
-    for _ in range(ENIS):
-        net.instance([group, net.default_group])
+    group = fleet(net, ENIS)
+    net.tag(group, {TAG: "true"})
     return group
 
 
@@ -70,13 +69,13 @@ def _stop(b: Bench, how: str) -> None:
 
 
 def undo_during_a_delete() -> None:
-    for deleter in ("run",), ("delete", "big", "--yes"):
+    for deleter in ("run",), ("delete", "fleet", "--yes"):
         with bench() as b:
             b.policy(**POLICY)
             _undo(b, deleter)
     with bench() as b:
         _big(b.aws.network())
-        b.ours("delete", "big", "--yes", "--timeout", "5s", expect=4)
+        b.ours("delete", "fleet", "--yes", "--timeout", "5s", expect=4)
         writes = [call.time for call in b.aws.writes]
         print(f"delete --timeout 5s: wrote for {max(writes) - min(writes):.1f} s", flush=True)
 
