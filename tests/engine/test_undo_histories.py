@@ -127,3 +127,26 @@ def test_a_twin_that_an_undone_job_took_out_does_not_count_as_closed(aws, tool):
 
     assert history.restore([ids["d"], ids["c"]]).code == 0
     history.assert_exact()
+
+
+def test_a_rule_that_had_to_wait_for_its_peer_comes_back_when_that_keeps_its_id(aws, tool):
+    history = History(aws, tool, [("a", "b"), ("c", "b")], [{"a"}, {"b"}, {"c"}])
+    ids = history.net.groups()
+    history.delete(["a"], "cut")
+    aws.fail("DeleteSecurityGroup", "DependencyViolation", times=None)
+    assert tool.delete("b", "--timeout", "20s").code == 4
+    aws.clear_faults()
+
+    assert history.restore([ids["a"]]).code == history.restore([ids["b"]]).code == 0
+    history.assert_exact()
+
+
+def test_a_temporary_rule_of_a_finished_move_does_not_come_back_with_the_old_group(aws, tool):
+    history = History(aws, tool, [("a", "a")], [{"a"}, {"a"}])
+    history.move("a", "e")
+    history.revoke(1001)
+    history.delete(["a"], "cut")
+
+    history.restore_everything()
+
+    history.assert_exact()

@@ -63,9 +63,14 @@ class RuleLog:
         self._just_added: dict[RuleFact, list[Rule]] = defaultdict(list)
         self._rules_of = cache(self._index_rules)
         self.added_by: dict[Record, list[RuleFact]] = defaultdict(list)
-        added = [step for it in history.records for step, _ in it.journal.forward(Authorize)]
-        self.our_copies = {step.rule.key for step in added}
-        self._temporary = {step.rule.key for step in added if step.temporary}
+        added = [pair for it in history.records for pair in it.journal.forward(Authorize)]
+        self.our_copies = {step.rule.key for step, _ in added}
+        # The original of each rule that was added only for the time in which holders move.
+        self.temporary = {
+            self.fact(step.rule, entry.id): self.fact(step.copy_of, entry.id)
+            for step, entry in added
+            if step.temporary and step.copy_of
+        }
         for record in history.records:
             self._note_removals(record)
             self._note_additions(record)
@@ -156,7 +161,7 @@ class RuleLog:
             owner = self._history.last_job_on.get(step.rule.group_id)
             # A group that is deleted at the same time gets no twin.
             together = owner and owner.job.batch == record.job.batch
-            if not together and step.rule.key not in self._temporary:
+            if not together and self.fact(step.rule, entry.id) not in self.temporary:
                 self._lend(record, step.rule, entry.id, added=False)
                 self._note_added(step.rule.naming(replacement), entry, record)
 

@@ -76,9 +76,9 @@ class _Rules:
                         yield rule
 
     def _decide(self, fact: RuleFact, on_mirror: Rule | None) -> None:
-        # A group that has kept its id still has what the jobs of other groups did not revoke.
-        removals = self.log.removals(fact)
-        removals = [it for it in removals if self.back.recreated or it.record in self.back.records]
+        removals = [it for it in self.log.removals(fact) if self._is_ours_to_put_back(it)]
+        if (original := self.log.temporary.get(fact)) and self.log.closed(original):
+            return
         last = max(removals, key=lambda it: it.at, default=None)
         if not self.log.loans.belongs(fact, last.at if last and not on_mirror else NOW):
             return
@@ -98,6 +98,14 @@ class _Rules:
             if new_id := self._put_back(rule, at, removals):
                 old_ids = {rule.id for _, rule in originals} - {"", new_id}
                 self.result.new_ids |= dict.fromkeys(sorted(old_ids), new_id)
+
+    def _is_ours_to_put_back(self, removal: Sighting) -> bool:
+        if removal.record in self.back.records:
+            return True
+        if self.log.fact(removal.rule, removal.at) in self.log.temporary:
+            return False  # The move that needed it is over.
+        # A group that has kept its id is due only what an earlier undo had to leave for later.
+        return self.back.recreated or bool(removal.record and not removal.record.in_force())
 
     def _is_on_the_group(self, rule: Rule) -> bool:
         ends = {rule.group_id, rule.peer}
@@ -169,7 +177,8 @@ class _Rules:
     def _on_its_way_out(self, group_id: str) -> bool:
         """Whether another job has begun to revoke the rules that name this group."""
         record = self.history.last_job_on.get(group_id)
-        return bool(record and record.job.state.forward and record.journal.forward(Revoke))
+        deleting = record and record.job.state.forward and not record.job.request.move
+        return bool(record and deleting and record.journal.forward(Revoke))
 
     def _authorize(self, rule: Rule) -> None:
         # It needs both of its groups to exist, and both of them need it before they swap.
