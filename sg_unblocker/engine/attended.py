@@ -24,7 +24,7 @@ from sg_unblocker.model.request import Mode, Request
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning.intent import Intent
 from sg_unblocker.planning.planner import Planner
-from sg_unblocker.planning.undo.history import with_later_jobs
+from sg_unblocker.planning.undo.history import moved_into_since, with_later_jobs
 from sg_unblocker.planning.undo.plan import plan_undo
 from sg_unblocker.state.lease import LeaseBusy, LeaseLost
 
@@ -119,7 +119,14 @@ def start(engine: Engine, seen: Preview) -> list[Job]:
 
 
 def jobs_to_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
-    records = with_later_jobs({job.id for job in jobs}, related_jobs(engine, jobs))
+    related = related_jobs(engine, jobs)
+    records = with_later_jobs({job.id for job in jobs}, related)
+    for record in records:
+        if later := moved_into_since(record, related):
+            raise UsageError(
+                f"{record.group} has taken the place of {later.group} since it was moved; "
+                f"restore {later.group.id} first"
+            )
     return [record.job for record in records]
 
 

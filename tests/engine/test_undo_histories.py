@@ -150,3 +150,16 @@ def test_a_temporary_rule_of_a_finished_move_does_not_come_back_with_the_old_gro
     history.restore_everything()
 
     history.assert_exact()
+
+
+def test_moves_there_and_back_are_undone_from_the_last(aws, tool):
+    history = History(aws, tool, [("c", "a"), ("b", OFFICE)], [{"a"}, {"b"}, {"c"}])
+    assert history.move("a", "b").code == history.move("b", "a").code == 0
+    aws.clear_calls()
+
+    result = history.restore(["a"])
+
+    assert (result.code, aws.writes) == (2, [])
+    assert f"restore {history.net.groups()['b']} first" in result.err
+    assert history.restore(["b"]).code == history.restore(["a"]).code == 0
+    history.assert_exact()

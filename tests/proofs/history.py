@@ -96,6 +96,8 @@ class History:
             if not jobs:
                 break
             result = self.restore([order(jobs)[0]["group_id"]])
+            while first := re.search(r"restore (sg-\w+) first", result.err):
+                result = self.restore([first[1]])
             assert result.code == 0, result.text
         assert self.flows() == self.without_us()
 

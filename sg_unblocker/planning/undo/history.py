@@ -85,8 +85,22 @@ def with_later_jobs(job_ids: Collection[str], records: Sequence[Record]) -> list
         for it in records
         if it.job.request.move and it.in_force()
         if it.job.id < moves.get((it.group.id, it.job.request.replace_with), "")
+        if not moved_into_since(it, records)
     )
     return [*found.values(), *earlier]
+
+
+def moved_into_since(move: Record, records: Sequence[Record]) -> Record | None:
+    """A later job that has used a moved group as its replacement, and so must be undone first.
+
+    Each of the two groups then stands in for the other, and only their order tells what was whose.
+    """
+    ids, in_order = {move.group.id}, sorted(records, key=lambda record: record.job.id)
+    for record in in_order:
+        ids.update(record.successors if record.group.id in ids else ())
+    later = (it for it in reversed(in_order) if it.job.id > move.job.id and it.in_force())
+    using = (it for it in later if it.job.request.replace_with in ids)
+    return next(using, None) if move.job.request.move else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -160,10 +160,16 @@ class _Holders:
                 self.results[back].failures.append((swap, holder.failure))
         elif self._just_edited(swap, backs[0].records[0]):
             wait(Phase.SETTLE, f"for {holder} to settle")
-        elif any(it and isinstance(it[0], Swap) and _repeats(swap, it[0]) for it in finished):
-            self._differs(backs, f"{holder}: someone has changed its groups again")
+        elif self._another_job_has_edited(holder, backs[0].records[0]):
+            edit()
         else:
-            edit()  # Another undo has since ended a loan that this one had to leave.
+            self._differs(backs, f"{holder}: someone has changed its groups again")
+
+    def _another_job_has_edited(self, holder: Holder, record: Record) -> bool:
+        """That can happen while an undo is interrupted, and then what is due has changed."""
+        entries = (entry for it in self.history.records for entry in it.journal)
+        edits = [it for it in entries if it.holder_key == holder.key and it.may_have_landed]
+        return bool(edits) and record.job.id not in max(edits, key=lambda it: it.id).job_ids
 
     def _just_edited(self, swap: Swap, record: Record) -> bool:
         entries = record.journal.entries_for(swap.key, record.job.undo_round)
@@ -197,12 +203,6 @@ class _Holders:
     def _differs(self, backs: Sequence[Return], what: str) -> None:
         for back in backs:
             self.results[back].differences.append(what)
-
-
-def _repeats(swap: Swap, earlier: Swap) -> bool:
-    """Whether it would add a group that the earlier swap left on, or take off one that it took."""
-    has, wanted, left = set(swap.holder.groups), set(swap.to), set(earlier.to)
-    return bool((wanted - has) & left or (has - wanted) - left)
 
 
 def _lacks_something(back: Return) -> bool:

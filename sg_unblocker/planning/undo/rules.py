@@ -79,8 +79,8 @@ class _Rules:
         removals = [it for it in self.log.removals(fact) if self._is_ours_to_put_back(it)]
         if (original := self.log.temporary.get(fact)) and self.log.closed(original):
             return
-        last = max(removals, key=lambda it: it.at, default=None)
-        if not self.log.loans.belongs(fact, last.at if last and not on_mirror else NOW):
+        moments = [it.at for it in removals] + ([NOW] if on_mirror or not removals else [])
+        if not any(self.log.loans.belongs(fact, at) for at in moments):
             return
         on_the_group = [rule for rule in self.log.present(fact) if self._is_on_the_group(rule)]
         added_again = any(
@@ -88,8 +88,8 @@ class _Rules:
         )
         if not added_again and (evidence := self.log.closed(fact)):
             self._leave_closed(evidence, removals, on_the_group)
-        elif last or on_mirror:
-            found = [(it.at, it.rule) for it in removals] + (
+        elif removals or on_mirror:
+            found = [(it.at, it.rule) for it in self.log.removals(fact)] + (
                 [(NOW, on_mirror)] if on_mirror else []
             )
             # Our copies lack the tags, and Terraform does not know their ids.
