@@ -143,8 +143,10 @@ Resources:
             - ec2:DescribeStaleSecurityGroups
             - ec2:DescribeSubnets
             - ec2:DescribeVpcEndpoints
+            - ec2:DescribeVpcPeeringConnections
             - ec2:DescribeVpcs
             - ec2:DescribeVpnGateways
+            - ec2:GetManagedPrefixListEntries
             - ecs:DescribeCapacityProviders
             - ecs:DescribeServices
             - ecs:ListClusters

@@ -13,11 +13,17 @@ from sg_unblocker.cli.options import Where
 from sg_unblocker.cli.progress import watch
 from sg_unblocker.cli.result import Result
 from sg_unblocker.engine import attended
+from sg_unblocker.engine.advance import is_rename
 from sg_unblocker.engine.attended import Preview
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import GROUP_ID, Group, new_group_ref
 from sg_unblocker.model.request import Mode, Move, Request
 from sg_unblocker.report.move import move_json, move_text
+
+NO_LONGER_A_COPY = (
+    "Nothing was changed: the old group has rules that its copy lacks, so this rename would now "
+    "lose traffic. Pass --copy-rules to add them, or revoke them first."
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,13 @@ def move_group(
             result.show(move_text(preview.plan))
         if dry_run:
             return Exit.REFUSED if preview.plan.refused else Exit.DONE
+        if (
+            any(it.lost for it in preview.plan.traffic)
+            and not preview.resumed
+            and is_rename(engine, request)
+        ):
+            terminal.say(NO_LONGER_A_COPY)
+            return result.end(Exit.REFUSED, plan=plan)
         if code := _reason_to_stop(preview, yes):
             return result.end(code, plan=plan)
         if not (preview.plan.steps or preview.resumed):

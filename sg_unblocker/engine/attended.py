@@ -24,7 +24,7 @@ from sg_unblocker.model.request import Mode, Request
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning.intent import Intent
 from sg_unblocker.planning.planner import Planner
-from sg_unblocker.planning.undo.history import moved_into_since, with_later_jobs
+from sg_unblocker.planning.undo.history import to_undo_first, with_later_jobs
 from sg_unblocker.planning.undo.plan import plan_undo
 from sg_unblocker.state.lease import LeaseBusy, LeaseLost
 
@@ -122,9 +122,9 @@ def jobs_to_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
     related = related_jobs(engine, jobs)
     records = with_later_jobs({job.id for job in jobs}, related)
     for record in records:
-        if later := moved_into_since(record, related):
+        if later := to_undo_first(record, related):
             raise UsageError(
-                f"{record.group} has taken the place of {later.group} since it was moved; "
+                f"a later job on {later.group} builds on the move of {record.group}; "
                 f"restore {later.group.id} first"
             )
     return [record.job for record in records]

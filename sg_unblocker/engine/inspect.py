@@ -12,6 +12,7 @@ from sg_unblocker.aws.reader import OnceReader, Reader
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.blockers.candidates import with_candidates
 from sg_unblocker.config.policy import Policy
+from sg_unblocker.engine import far_ends
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.holders.latent import SOURCES, clients_for, find_latent
 from sg_unblocker.holders.movable import read_holder, with_configuration
@@ -23,10 +24,11 @@ from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Target
 from sg_unblocker.model.request import Mode, Request
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Swap
-from sg_unblocker.planning.flow_ends import Watchlist, where_far_ends_are
+from sg_unblocker.planning.flow_ends import Watchlist
 from sg_unblocker.planning.traffic import End, Traffic, live_ends
 
 READ_ACTIONS = (
+    *far_ends.ACTIONS,
     "ec2:DescribeManagedPrefixLists",
     "ec2:DescribeNetworkInterfaces",
     "ec2:DescribeSecurityGroupRules",
@@ -91,8 +93,8 @@ def inspect(
         # The owners of other ENIs matter only if some of our own are about to lose traffic.
         cut = {it.subject_id for it in wanted.requests if not it.keeps_every_rule}
         near = [eni for eni in own_enis.result() if eni.live and not cut.isdisjoint(eni.groups)]
-        far = _far_enis(reader, groups, cut, near, inspected | referencing) if near else []
-        owned = (*own_enis.result(), *far, *(neighbours.result() if near else ()))
+        far = far_ends.read_far_ends(reader, groups, cut, near, inspected | referencing)
+        owned = (*own_enis.result(), *far.enis, *(neighbours.result() if near else ()))
         holders, failed = find_holders(reader, {it.id: it for it in owned}.values(), inspected)
 
     references, checked, unread = latent.result()
@@ -113,9 +115,11 @@ def inspect(
             *edited.result()[1],
             *_shared_vpcs(target, groups, present),
             *_incomplete(present),
+            *far.failed,
             *unread,
         ),
         edited=edited.result()[0],
+        reach=far.reach,
         prefix_list_sizes=sizes.result(),
     )
     snapshot = with_candidates(reader, snapshot, wanted.requests)
@@ -137,22 +141,6 @@ def _enis(reader: Reader, wanted: Inspection) -> list[Eni]:
     found = {eni.id: eni for eni in ec2.enis(reader, wanted.group_ids)}
     others = ec2.enis_by(reader, "network-interface-id", set(wanted.eni_ids) - found.keys())
     return [*found.values(), *others]
-
-
-def _far_enis(
-    reader: Reader,
-    groups: Mapping[str, Group],
-    cut: set[str],
-    near: list[Eni],
-    read: frozenset[str],
-) -> list[Eni]:
-    group_ids, addresses = where_far_ends_are(groups, cut, near)
-    by_version = index(addresses, lambda address: [":" in address])
-    return [
-        *ec2.enis(reader, group_ids - read),
-        *ec2.enis_by(reader, "addresses.private-ip-address", by_version.get(False, ())),
-        *ec2.enis_by(reader, "ipv6-addresses.ipv6-address", by_version.get(True, ())),
-    ]
 
 
 def _explained(holders: Iterable[Holder], swaps: Sequence[Swap]) -> Iterable[Holder]:

@@ -1,6 +1,7 @@
 """Security groups, their rules and the network interfaces that carry them."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -158,3 +159,23 @@ class Association:
     @property
     def changing(self) -> bool:
         return self.state in ("associating", "disassociating")
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What it takes to tell whom a rule by address can mean."""
+
+    peerings: frozenset[frozenset[str]] = frozenset()  # Pairs of VPC ids.
+    prefix_lists: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Those that were read.
+
+    def connects(self, one_vpc: str, other_vpc: str) -> bool:
+        return one_vpc == other_vpc or frozenset((one_vpc, other_vpc)) in self.peerings
+
+    def expanded(self, rules: Iterable[Rule]) -> Iterator[Rule]:
+        """With one rule for each entry, in place of a rule that names a prefix list."""
+        for rule in rules:
+            if rule.peer not in self.prefix_lists:
+                yield rule
+            for block in self.prefix_lists.get(rule.peer, ()):
+                kind = PeerKind.CIDR6 if ":" in block else PeerKind.CIDR
+                yield replace(rule, peer_kind=kind, peer=block)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sg_unblocker.model.holder import FailedScan, Holder, Latent
 from sg_unblocker.model.index import index
-from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Rule, Target
+from sg_unblocker.model.network import Association, Eni, Group, PeerKind, Reach, Rule, Target
 from sg_unblocker.model.request import Subject
 from sg_unblocker.model.tags import marks
 from sg_unblocker.model.vpc import Candidate, Vpc
@@ -28,6 +28,7 @@ class Snapshot:
     failed: tuple[FailedScan, ...] = ()
     # Holders that a job has edited, read again by key. None: the resource is gone.
     edited: Mapping[str, Holder | None] = field(default_factory=dict)
+    reach: Reach = field(default_factory=Reach)
     prefix_list_sizes: Mapping[str, int] = field(default_factory=dict)
     # These two are read only for requests that clear a subnet or a VPC.
     candidates: Mapping[str, Candidate] = field(default_factory=dict)

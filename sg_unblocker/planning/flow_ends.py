@@ -11,9 +11,11 @@ put its members at the far end of everything.
 """
 
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product, starmap
 
 from sg_unblocker.model.index import index
-from sg_unblocker.model.network import Eni, Group, PeerKind, Rule
+from sg_unblocker.model.network import Eni, Group, PeerKind, Reach, Rule
 from sg_unblocker.model.plan import Difference
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.planning.matching import (
@@ -28,33 +30,50 @@ from sg_unblocker.planning.matching import (
 from sg_unblocker.planning.traffic import Affected, End, Traffic
 
 
+def prefix_lists_that_matter(
+    groups: Mapping[str, Group], cut: Collection[str], near: Sequence[Eni], reach: Reach
+) -> set[str]:
+    """Those in the rules that the `near` ENIs lose, and in rules that may be their other end."""
+    lost, others = _lost_and_others(groups, cut, near, reach)
+    listed = (rule for rule in others if rule.peer_kind is PeerKind.PREFIX_LIST)
+    answering = (rule for rule in listed if any(are_two_ends(rule, it) for it in lost))
+    return {rule.peer for rule in (*lost, *answering) if rule.peer_kind is PeerKind.PREFIX_LIST}
+
+
 def where_far_ends_are(
-    groups: Mapping[str, Group], cut: Collection[str], enis: Iterable[Eni]
+    groups: Mapping[str, Group], cut: Collection[str], near: Sequence[Eni], reach: Reach
 ) -> tuple[set[str], set[str]]:
-    """The groups and the addresses whose ENIs must be read, before `cut` leaves these ENIs."""
-    near = [eni for eni in enis if eni.live and not set(eni.groups).isdisjoint(cut)]
+    """The groups and the addresses whose ENIs must be read, before `cut` leaves the `near` ENIs."""
+    lost, others = (list(reach.expanded(it)) for it in _lost_and_others(groups, cut, near, reach))
     carried = {group for eni in near for group in eni.groups}
-    rules = {r.access: r for g in carried & groups.keys() if g in cut for r in groups[g].rules}
-    vpcs, addresses = {eni.vpc_id for eni in near}, [it for eni in near for it in eni.addresses]
-    candidates = (
-        r for g in groups.values() if g.vpc_id in vpcs and g.id not in cut for r in g.rules
-    )
+    addresses = [address for eni in near for address in eni.addresses]
     answering = {
         rule.group_id
-        for peer, naming in index(candidates, lambda rule: [rule.peer]).items()
+        for peer, naming in index(others, lambda rule: [rule.peer]).items()
         if peer not in EVERYWHERE and admits(naming[0], carried, addresses)
         for rule in naming
-        if any(are_two_ends(rule, lost) for lost in rules.values())
+        if any(are_two_ends(rule, it) for it in lost)
     }
-    named = {rule.peer for rule in rules.values()} & groups.keys()
-    return answering | named, set(filter(None, map(single_address, rules.values())))
+    named = {rule.peer for rule in lost} & groups.keys()
+    return answering | named, set(filter(None, map(single_address, lost)))
+
+
+def _lost_and_others(
+    groups: Mapping[str, Group], cut: Collection[str], near: Sequence[Eni], reach: Reach
+) -> tuple[list[Rule], list[Rule]]:
+    """The rules that the ENIs lose, and those of the other groups that they can reach."""
+    carried, vpcs = {group for eni in near for group in eni.groups}, {eni.vpc_id for eni in near}
+    lost = {r.access: r for it in carried & groups.keys() if it in cut for r in groups[it].rules}
+    others = (group for group in groups.values() if group.id not in cut)
+    reached = (group for group in others if any(reach.connects(group.vpc_id, it) for it in vpcs))
+    return list(lost.values()), [rule for group in reached for rule in group.rules]
 
 
 class Watchlist:
     """Some resources, of which we ask whether a plan cuts any of their flows."""
 
     def __init__(self, snapshot: Snapshot, ends: Iterable[End]) -> None:
-        self._groups = snapshot.groups
+        self._groups, self._reach = snapshot.groups, snapshot.reach
         self._ends = dict.fromkeys(ends)
         self._by_group = index(self._ends, lambda end: end.groups)
         self._by_address = index(self._ends, lambda end: end.addresses)
@@ -87,7 +106,8 @@ class Watchlist:
                     yield far
 
     def _candidates(self, near: Affected, named_only: bool) -> Iterator[tuple[End, Difference]]:
-        for lost in near.lost:
+        losses = [replace(it, rule=r) for it in near.lost for r in self._reach.expanded([it.rule])]
+        for lost in losses:
             by_group = self._by_group.get(lost.rule.peer, ())
             by_address = self._by_address.get(single_address(lost.rule), ())
             yield from ((far, lost) for far in (*by_group, *by_address))
@@ -97,12 +117,15 @@ class Watchlist:
         ranges = (block for block in self._ranges if any(within(it, block) for it in addresses))
         for peer in (*near.ends[0].groups, *ranges):
             for rule in self._rules_by_peer.get(peer, ()):
-                for lost in near.lost:
+                for lost in losses:
                     if are_two_ends(rule, lost.rule):
                         yield from ((far, lost) for far in self._by_group[rule.group_id])
 
     def _loses(self, traffic: Traffic, near: Affected, far: End, lost: Difference) -> bool:
         others = [end for end in near.ends if end is not far]
+        if lost.rule.peer_kind in CIDRS:
+            # VPCs that are not connected often have the same addresses.
+            others = [end for end in others if self._connected(end, far)]
         if not others or not admits(lost.rule, far.groups, far.addresses):
             return False
         after = traffic.groups_after(far)
@@ -115,7 +138,12 @@ class Watchlist:
         )
 
     def _rules(self, group_ids: Iterable[str]) -> Iterator[Rule]:
-        return (r for g in group_ids if g in self._groups for r in self._groups[g].rules)
+        groups = filter(None, map(self._groups.get, group_ids))
+        return self._reach.expanded(rule for group in groups for rule in group.rules)
+
+    def _connected(self, one: End, other: End) -> bool:
+        pairs = product(*({eni.vpc_id for eni in end.enis} for end in (one, other)))
+        return any(starmap(self._reach.connects, pairs)) or not (one.enis and other.enis)
 
 
 def _may_admit(rule: Rule, ends: Sequence[End]) -> bool:

@@ -16,6 +16,7 @@ from sg_unblocker.sandbox.ec2 import (
     vpcs,
 )
 from sg_unblocker.sandbox.ec2 import groups as ec2_groups
+from sg_unblocker.sandbox.ec2.peerings import Connection
 from sg_unblocker.sandbox.ec2.records import (
     Endpoint,
     Eni,
@@ -306,6 +307,8 @@ class Network(View):
         """From now on, rules on either side may name the other's groups."""
         id = self.world.new_id("tgw" if transit_gateway else "pcx")
         peering = Peering(id=id, accounts={self.vpc_id: self.account, other.vpc_id: other.account})
+        for store in () if transit_gateway else {self.store, other.store}:
+            store.put(Connection(id=id, requester=self.vpc_id, accepter=other.vpc_id))
         return other.store.put(self.store.put(peering)).id
 
     @builder

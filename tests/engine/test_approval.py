@@ -187,3 +187,20 @@ def test_a_twin_does_not_reopen_a_rule_that_someone_revokes_before_the_swap(aws,
     assert tool.delete(app, *flags).code == 1
     assert "ModifyNetworkInterfaceAttribute" not in actions(aws)
     assert not aws.allows(client, database, 5432)
+
+
+@pytest.mark.parametrize("by", ["a prefix list", "a peering"])
+@pytest.mark.parametrize("reaches", [True, False])
+def test_protection_covers_a_far_end_that_admits_by_address(aws, net, tool, by, reaches):
+    far = net if by == "a prefix list" else aws.network()
+    net.instance([app := net.group("app")])
+    far.instance([db := far.group("db")], PROTECT)
+    if by == "a peering":
+        far.allow(db, net.cidr, 5432)
+        if reaches:
+            net.peer(far)
+    else:
+        far.allow(db, net.prefix_list(net.cidr if reaches else "192.0.2.0/24"), 5432)
+
+    assert tool.delete(app).code == (3 if reaches else 0)
+    assert bool(aws.writes) != reaches

@@ -279,3 +279,25 @@ def test_the_audit_gives_the_move_that_merges_groups_with_the_same_rules(aws, ne
 def test_only_a_person_gets_the_permissions_of_move(tool):
     assert "iam:PassRole" in tool("iam-policy", "--move").out
     assert "iam:PassRole" not in tool("iam-policy", "--commands").out
+
+
+@pytest.mark.parametrize("version", ["$Default", "$Latest", 1])
+def test_the_protect_tag_of_a_fleet_covers_the_version_that_it_launches(aws, net, tool, version):
+    template = net.launch_template("web", [net.group("old")])
+    fleet = net.store.find(services.auto_scaling_group(net, "web", template, version))
+    tags = [{"Key": key, "Value": value} for key, value in PROTECT.items()]
+    net.store.update(fleet, settings=fleet.settings | {"Tags": tags})
+
+    assert (tool.move("old", "new").code, aws.writes) == (3, [])
+
+
+def test_a_later_run_of_a_rename_loses_no_rule_that_the_old_group_has_got_since(aws, net, tool):
+    net.instance([old := net.group("old")])
+    assert tool.move("old", "new").code == 0
+    late = net.instance([old])
+    net.allow(old, "192.0.2.0/24", 22)
+    aws.clear_calls()
+
+    assert (tool.move("old", "new").code, aws.writes) == (3, [])
+    assert tool.move("old", "new", "--copy-rules").code == 0
+    assert aws.allows("192.0.2.255", late, 22)

@@ -73,22 +73,26 @@ class Template:
     def holders(self) -> Iterator[Holder]:
         name, default = self.record["LaunchTemplateName"], self.record["DefaultVersionNumber"]
         for label, number in (LATEST_VERSION, self.latest), (DEFAULT_VERSION, default):
-            yield from self._holders(
-                TEMPLATE, f"{self.id}/{label}", name, number, label, self.record
-            )
+            # The edit changes what these fleets launch, so a tag that protects one of them counts.
+            following = (fleet for fleet, _, version in self._users() if version == label)
+            theirs = ec2.tags_of([tag for fleet in following for tag in fleet.get("Tags", ())])
+            own = self._holders(TEMPLATE, f"{self.id}/{label}", name, number, label, self.record)
+            yield from (replace(holder, tags={**theirs, **holder.tags}) for holder in own)
+        for fleet, place, version in self._users():
+            if version.isdigit() and int(version) in self.versions:
+                holder_id, about = (
+                    fleet["AutoScalingGroupName"] + place,
+                    f"{name} version {version}",
+                )
+                yield from self._holders(FLEET, holder_id, about, int(version), place, fleet)
+
+    def _users(self) -> Iterator[tuple[Json, str, str]]:
+        """Each Auto Scaling group that names the template: where it does, and which version."""
+        names = (self.id, self.record["LaunchTemplateName"])
         for fleet in self.fleets:
             for place, pin in _pins(fleet).items():
-                ours = (
-                    pin.get("LaunchTemplateId") == self.id or pin.get("LaunchTemplateName") == name
-                )
-                if (
-                    ours
-                    and pin.get("Version", "").isdigit()
-                    and int(pin["Version"]) in self.versions
-                ):
-                    holder_id, number = fleet["AutoScalingGroupName"] + place, int(pin["Version"])
-                    about = f"{name} version {number}"
-                    yield from self._holders(FLEET, holder_id, about, number, place, fleet)
+                if pin.get("LaunchTemplateId", pin.get("LaunchTemplateName")) in names:
+                    yield fleet, place, pin.get("Version", DEFAULT_VERSION)
 
     def _holders(
         self, kind: str, holder_id: str, name: str, number: int, pin: str, owner: Json

@@ -9,6 +9,7 @@ id: see `loans`.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 from sg_unblocker.model import tags
 from sg_unblocker.model.index import index
@@ -85,22 +86,28 @@ def with_later_jobs(job_ids: Collection[str], records: Sequence[Record]) -> list
         for it in records
         if it.job.request.move and it.in_force()
         if it.job.id < moves.get((it.group.id, it.job.request.replace_with), "")
-        if not moved_into_since(it, records)
+        if not to_undo_first(it, records)
     )
     return [*found.values(), *earlier]
 
 
-def moved_into_since(move: Record, records: Sequence[Record]) -> Record | None:
-    """A later job that has used a moved group as its replacement, and so must be undone first.
+def to_undo_first(move: Record, records: Sequence[Record]) -> Record | None:
+    """A later job that has moved something into a moved group, or has moved its target on.
 
-    Each of the two groups then stands in for the other, and only their order tells what was whose.
+    Only the order of such jobs tells which holders and rules were whose.
     """
-    ids, in_order = {move.group.id}, sorted(records, key=lambda record: record.job.id)
-    for record in in_order:
+    if not move.job.request.move:
+        return None
+    in_order = sorted(records, key=lambda record: record.job.id)
+    old, new = {move.group.id}, {move.job.request.replace_with}
+    for record, ids in product(in_order, (old, new)):
         ids.update(record.successors if record.group.id in ids else ())
-    later = (it for it in reversed(in_order) if it.job.id > move.job.id and it.in_force())
-    using = (it for it in later if it.job.request.replace_with in ids)
-    return next(using, None) if move.job.request.move else None
+    for record in reversed(in_order):
+        request = record.job.request
+        builds_on_it = request.replace_with in old or (request.move and record.group.id in new)
+        if builds_on_it and record.job.id > move.job.id and record.in_force():
+            return record
+    return None
 
 
 @dataclass(frozen=True, eq=False)

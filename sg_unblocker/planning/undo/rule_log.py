@@ -64,7 +64,7 @@ class RuleLog:
         self._rules_of = cache(self._index_rules)
         self.added_by: dict[Record, list[RuleFact]] = defaultdict(list)
         added = [pair for it in history.records for pair in it.journal.forward(Authorize)]
-        self.our_copies = {step.rule.key for step, _ in added}
+        self._copied_at = {step.rule.key: entry.id for step, entry in reversed(added)}
         # The original of each rule that was added only for the time in which holders move.
         self.temporary = {
             self.fact(step.rule, entry.id): self.fact(step.copy_of, entry.id)
@@ -84,6 +84,9 @@ class RuleLog:
     def fact(self, rule: Rule, at: str = NOW) -> RuleFact:
         owner, peer = (self._history.identity(end, at) for end in (rule.group_id, rule.peer))
         return RuleFact(owner, rule.egress, rule.protocol, rule.from_port, rule.to_port, peer)
+
+    def is_our_copy(self, rule: Rule, at: str) -> bool:
+        return self._copied_at.get(rule.key, NOW) < at
 
     def removals(self, fact: RuleFact) -> list[Sighting]:
         return [it for it in self._sightings.get(fact, ()) if it.seen is Seen.REMOVED]

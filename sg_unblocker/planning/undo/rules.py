@@ -93,7 +93,7 @@ class _Rules:
                 [(NOW, on_mirror)] if on_mirror else []
             )
             # Our copies lack the tags, and Terraform does not know their ids.
-            originals = [(at, rule) for at, rule in found if rule.key not in self.log.our_copies]
+            originals = [(at, rule) for at, rule in found if not self.log.is_our_copy(rule, at)]
             at, rule = max(originals or found, key=lambda pair: pair[0])
             if new_id := self._put_back(rule, at, removals):
                 old_ids = {rule.id for _, rule in originals} - {"", new_id}
