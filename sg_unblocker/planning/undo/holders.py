@@ -160,16 +160,16 @@ class _Holders:
                 self.results[back].failures.append((swap, holder.failure))
         elif self._just_edited(swap, backs[0].records[0]):
             wait(Phase.SETTLE, f"for {holder} to settle")
-        elif self._another_job_has_edited(holder, backs[0].records[0]):
+        elif self._another_job_has_acted_since(swap, backs[0].records[0]):
             edit()
         else:
             self._differs(backs, f"{holder}: someone has changed its groups again")
 
-    def _another_job_has_edited(self, holder: Holder, record: Record) -> bool:
-        """That can happen while an undo is interrupted, and then what is due has changed."""
-        entries = (entry for it in self.history.records for entry in it.journal)
-        edits = [it for it in entries if it.holder_key == holder.key and it.may_have_landed]
-        return bool(edits) and record.job.id not in max(edits, key=lambda it: it.id).job_ids
+    def _another_job_has_acted_since(self, swap: Swap, record: Record) -> bool:
+        """That can happen while an undo is interrupted, and then what is due may have changed."""
+        ours = max(it.id for it in record.journal.entries_for(swap.key, record.job.undo_round))
+        others = (it for it in self.history.records if it not in self.history.undoing)
+        return any(entry.id > ours for other in others for entry in other.journal)
 
     def _just_edited(self, swap: Swap, record: Record) -> bool:
         entries = record.journal.entries_for(swap.key, record.job.undo_round)

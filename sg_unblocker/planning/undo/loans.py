@@ -22,7 +22,7 @@ Fact = TypeVar("Fact", bound=Hashable)
 class Loan(Generic[Fact]):
     record: Record
     at: str
-    original: Fact | None  # None if the substitute stands in for no one thing.
+    original: Fact
     substitute: Fact
     added: bool  # False if the substitute was there already, and the job only relies on it.
 
@@ -68,7 +68,7 @@ class Loans(Generic[Fact]):
             loan.at < at
             and loan.record.in_force()
             and loan.record not in undone
-            and (loan.original is None or self._belongs(loan.original, loan.at, undone))
+            and self._belongs(loan.original, loan.at, undone)
             for loan in self._of[fact]
         )
 

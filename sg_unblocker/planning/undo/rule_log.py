@@ -182,7 +182,7 @@ class RuleLog:
             for loan in lent.get(new, ()):
                 earlier = loan.at < at and loan.record.group.id != record.group.id
                 if earlier and self._needs(record, new, loan.substitute):
-                    yield Loan(record, at, None, loan.substitute, added=False)
+                    yield Loan(record, at, loan.original, loan.substitute, added=False)
 
     def _needs(self, record: Record, new: str, fact: RuleFact) -> bool:
         """Whether the rule carries traffic that the job's holders had before they moved."""
