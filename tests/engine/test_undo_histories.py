@@ -163,3 +163,17 @@ def test_moves_there_and_back_are_undone_from_the_last(aws, tool):
     assert f"restore {history.net.groups()['b']} first" in result.err
     assert history.restore(["b"]).code == history.restore(["a"]).code == 0
     history.assert_exact()
+
+
+def test_a_rule_that_only_went_along_with_later_moves_ends_with_the_job_that_added_it(aws, tool):
+    history = History(aws, tool, [("d", "c")], [{"d"}, {"a"}, {"a", "d"}])
+    first = history.net.groups()["c"]
+    history.delete(["c"], "a")
+    assert history.move("a", "d").code == history.move("d", "a", copy_rules=True).code == 0
+    history.delete(["a"], "cut")
+    history.restore(["a"])
+    history.delete(["a"], "d")
+
+    history.restore([first])
+
+    assert history.flows() == set()

@@ -180,23 +180,24 @@ class RuleLog:
                 continue
             new = self._history.identity(record.job.request.replace_with, at)
             for loan in lent.get(new, ()):
-                earlier = loan.at < at and loan.record.group.id != record.group.id
-                if earlier and self._needs(record, new, loan.substitute):
-                    yield Loan(record, at, loan.original, loan.substitute, added=False)
+                if loan.at < at and loan.record.group.id != record.group.id:
+                    for original in self._stood_in_for(record, new, loan.substitute):
+                        yield Loan(record, at, original, loan.substitute, added=False)
 
-    def _needs(self, record: Record, new: str, fact: RuleFact) -> bool:
-        """Whether the rule carries traffic that the job's holders had before they moved."""
+    def _stood_in_for(self, record: Record, new: str, fact: RuleFact) -> Iterator[RuleFact]:
+        """The rules whose traffic the job's holders now get through `fact`."""
         old = self._history.identity(record.group.id)
         if fact.owner != new:
             # Once the job has revoked the original, `_note_additions` knows of it.
-            return bool(self.present(fact._replace(peer=old)))
+            if self.present(original := fact._replace(peer=old)):
+                yield original
+            return
         for copy in self.copies(fact):
             for rule in RuleIndex(record.group.rules).overlapping(copy):
-                peer = self.fact(rule).peer
+                original = self.fact(rule)
                 groups = rule.peer_kind is copy.peer_kind is PeerKind.GROUP
-                if not groups or fact.peer == (new if peer == old else peer):
-                    return True
-        return False
+                if not groups or fact.peer == (new if original.peer == old else original.peer):
+                    yield original
 
     def _lend(
         self,
