@@ -177,3 +177,21 @@ def test_a_rule_that_only_went_along_with_later_moves_ends_with_the_job_that_add
     history.restore([first])
 
     assert history.flows() == set()
+
+
+@pytest.mark.parametrize("another_job", [False, True])
+def test_a_group_that_someone_takes_off_in_mid_restore_stays_off(aws, tool, another_job):
+    history = History(aws, tool, [("a", OFFICE), ("a", "c")], [{"a", "b"}])
+    (holder,), b = history.members, history.net.groups()["b"]
+    history.delete(["a"], "cut")
+    assert tool.restore("a", "--timeout", "0").code == 4
+    assert len(history.net.groups_of(holder)) == 2
+    if another_job:
+        assert history.delete(["c"], "cut").code == 0
+    history.net.set_groups(holder, [b])
+    aws.clock.sleep(600)
+
+    result = tool.restore("a")
+
+    assert history.net.groups_of(holder) == {b}
+    assert "someone has changed its groups again" in result.text

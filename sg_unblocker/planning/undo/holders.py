@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sg_unblocker.model import tags
 from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
+from sg_unblocker.model.journal import EntryStatus
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.steps import (
     Authorize,
@@ -160,16 +161,31 @@ class _Holders:
                 self.results[back].failures.append((swap, holder.failure))
         elif self._just_edited(swap, backs[0].records[0]):
             wait(Phase.SETTLE, f"for {holder} to settle")
-        elif self._another_job_has_acted_since(swap, backs[0].records[0]):
+        elif self._changed_by_other_jobs_alone(swap, backs[0].records[0]):
             edit()
         else:
             self._differs(backs, f"{holder}: someone has changed its groups again")
 
-    def _another_job_has_acted_since(self, swap: Swap, record: Record) -> bool:
-        """That can happen while an undo is interrupted, and then what is due may have changed."""
-        ours = max(it.id for it in record.journal.entries_for(swap.key, record.job.undo_round))
+    def _changed_by_other_jobs_alone(self, swap: Swap, record: Record) -> bool:
+        """While an undo is interrupted, another job can change what a holder is due.
+
+        Whatever the journals do not explain is a person's edit, and that stays.
+        """
+        ours = max(record.journal.entries_for(swap.key, record.job.undo_round), key=lambda e: e.id)
+        assert isinstance(ours.step, Swap)
         others = (it for it in self.history.records if it not in self.history.undoing)
-        return any(entry.id > ours for other in others for entry in other.journal)
+        since = {entry.id: entry for it in others for entry in it.journal if entry.id > ours.id}
+        possible = [set(ours.step.to)]
+        for _, entry in sorted(since.items()):
+            step = entry.step
+            if isinstance(step, Swap) and entry.holder_key == swap.holder.key:
+                if set(step.holder.groups) not in possible:
+                    return False
+                if entry.status is EntryStatus.DONE:
+                    possible = []
+                if entry.may_have_landed:
+                    possible.append(set(step.to))
+        return bool(since) and set(swap.holder.groups) in possible
 
     def _just_edited(self, swap: Swap, record: Record) -> bool:
         entries = record.journal.entries_for(swap.key, record.job.undo_round)
