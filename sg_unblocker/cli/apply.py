@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.cli import terminal
-from sg_unblocker.cli.connect import connected, scope_of, seconds
+from sg_unblocker.cli.connect import connected, optional_seconds, scope_of
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.options import Where
 from sg_unblocker.cli.progress import TARGETS_AT_ONCE, watch
@@ -29,7 +29,7 @@ EXITS = {Ending.FAILED: Exit.ERROR, Ending.WAITING: Exit.WAITING, Ending.REFUSED
 def apply_plan(
     where: Where, file: Path, *, dry_run: bool, timeout: str | None, reason: str, format: str
 ) -> Exit:
-    patience = None if timeout is None else seconds("--timeout", timeout)
+    patience = optional_seconds("--timeout", timeout)
     groups = read_plan_file(file)
     with connected(where) as engine:
         engine.aws.warm_up(SERVICES)

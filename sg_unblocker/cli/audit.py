@@ -10,7 +10,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-from sg_unblocker.audit.survey import Survey
+from sg_unblocker.audit.auditor import Auditor
 from sg_unblocker.aws.session import Aws
 from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import configured, scope_of
@@ -55,7 +55,7 @@ def run_audit(
     format = format or FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
     with saving(save, where) as saved:
         with replacing(output) if output else nullcontext(sys.stdout) as stream:
-            audit = _survey(where, filters, save is not None)
+            audit = _audit(where, filters, save is not None)
             for file in output, save:
                 if file and file.exists() and audit.gaps and not audit.findings:
                     raise UnblockerError(
@@ -89,7 +89,7 @@ def _tag(word: str) -> str:
     return word
 
 
-def _survey(where: Where, filters: Filters, saves: bool) -> Audit:
+def _audit(where: Where, filters: Filters, saves: bool) -> Audit:
     config, aws = configured(where)
     aws.warm_up(SERVICES)
     console = Console(stderr=True)
@@ -102,8 +102,10 @@ def _survey(where: Where, filters: Filters, saves: bool) -> Audit:
         if not found.targets and not found.unreachable:
             raise UsageError("no account is in scope; check targets.accounts and targets.exclude")
         bar.update(task, total=len(found.targets))
-        survey = Survey(aws, config, filters, partial(_stalls, aws, config.triggers.stalled), saves)
-        return survey.run(found, partial(bar.advance, task))
+        auditor = Auditor(
+            aws, config, filters, partial(_stalls, aws, config.triggers.stalled), saves
+        )
+        return auditor.run(found, partial(bar.advance, task))
 
 
 def _stalls(aws: Aws, trigger: StallTrigger, target: Target) -> dict[str, str] | None:

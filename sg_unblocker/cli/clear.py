@@ -10,7 +10,7 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.blockers.survey import survey
 from sg_unblocker.cli import terminal
-from sg_unblocker.cli.connect import connected, seconds, target_of
+from sg_unblocker.cli.connect import connected, optional_seconds, target_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.groups import no_such_name, parse_groups, resolve
 from sg_unblocker.cli.options import Where
@@ -37,7 +37,7 @@ LOOK_AGAIN_EVERY = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ClearOptions:
     exclude: Sequence[str]
     if_exists: bool
     yes: bool
@@ -46,11 +46,11 @@ class Options:
     format: str
 
 
-def clear(where: Where, id: str, terms: Request, options: Options) -> Exit:
+def clear(where: Where, id: str, terms: Request, options: ClearOptions) -> Exit:
     """`terms` has the options that each job is to have."""
     if not re.fullmatch(f"{VPC}|{SUBNET}", id := id.strip()):
         raise UsageError(f"{id!r} is not the id of a VPC or a subnet (vpc-… or subnet-…)")
-    patience = None if options.timeout is None else seconds("--timeout", options.timeout)
+    patience = optional_seconds("--timeout", options.timeout)
     if not (options.yes or options.dry_run):
         terminal.require_terminal()
     where, words = parse_groups(where, options.exclude, None)
@@ -148,7 +148,9 @@ class _Clearing:
         self.survey, self._exists = found or self.survey, found is not None
 
 
-def _run(clearing: _Clearing, result: Result, options: Options, patience: float | None) -> Exit:
+def _run(
+    clearing: _Clearing, result: Result, options: ClearOptions, patience: float | None
+) -> Exit:
     engine, first = clearing.engine, clearing.survey
     seen = clearing.preview()
     planned = {it.subject.id for it in (*seen.plan.verdicts, *seen.resumed)}
@@ -194,8 +196,9 @@ def _wait(clearing: _Clearing, later: Collection[str], deadline: float) -> None:
             return
         going = [blocker for blocker in clearing.blockers if blocker.going]
         more = f" and {phrases.count(len(going) - 1, 'other')}" if going[1:] else ""
-        if said != (said := f"  waiting for {going[0]}{more} to go"):
-            terminal.say((said, FAINT))
+        if (line := f"  waiting for {going[0]}{more} to go") != said:
+            terminal.say((line, FAINT))
+            said = line
         clock.sleep(min(LOOK_AGAIN_EVERY, max(deadline - clock.monotonic(), 0)))
         clearing.look_again()
 

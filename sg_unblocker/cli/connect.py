@@ -51,3 +51,7 @@ def seconds(option: str, text: str) -> float:
         return parse_duration(text)
     except ValueError as error:
         raise UsageError(f"{option}: {error}") from None
+
+
+def optional_seconds(option: str, text: str | None) -> float | None:
+    return None if text is None else seconds(option, text)

@@ -8,7 +8,7 @@ from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.cli import terminal
 from sg_unblocker.cli.clear import say_if_blocked
-from sg_unblocker.cli.connect import connected, seconds, target_of
+from sg_unblocker.cli.connect import connected, optional_seconds, target_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.groups import ARN, no_such_name, parse_groups, resolve
 from sg_unblocker.cli.options import Selection, Where
@@ -45,7 +45,7 @@ def show_plan(where: Where, selection: Selection, format: str, save: Path | None
 def delete_groups(
     where: Where, selection: Selection, *, yes: bool, timeout: str | None, reason: str, format: str
 ) -> Exit:
-    patience = None if timeout is None else seconds("--timeout", timeout)
+    patience = optional_seconds("--timeout", timeout)
     if not yes:
         terminal.require_terminal()
     with _previewed(where, selection, reason) as (engine, preview):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.cli import terminal
-from sg_unblocker.cli.connect import connected, seconds, target_of
+from sg_unblocker.cli.connect import connected, optional_seconds, target_of
 from sg_unblocker.cli.exits import Exit, exit_for
 from sg_unblocker.cli.groups import no_such_name, parse_groups, resolve
 from sg_unblocker.cli.options import Where
@@ -47,7 +47,7 @@ def move_group(
     timeout: str | None,
     format: str,
 ) -> Exit:
-    patience = None if timeout is None else seconds("--timeout", timeout)
+    patience = optional_seconds("--timeout", timeout)
     if not (yes or dry_run):
         terminal.require_terminal()
     where, (word, other) = parse_groups(where, [word, options.to], options.vpc)

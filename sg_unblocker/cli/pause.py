@@ -31,7 +31,8 @@ def pause_daemon(where: Where, reason: str, format: str) -> Exit:
         lines = Lines()
         lines.add(
             ("Paused. ", f"bold {GOOD}"),
-            f"No daemon on {engine.store.name} goes forward, in any account or region.",
+            f"No daemon on the store {engine.store.location} goes forward, ",
+            "in any account or region.",
         )
         if count := replicas.running(engine):
             lines.add(f"That holds {phrases.count(count, 'running daemon')}.")
@@ -48,9 +49,12 @@ def resume_daemon(where: Where, reason: str, format: str) -> Exit:
         lines = Lines()
         if read_pause(engine.store).paused:
             _store(engine, paused=False, reason=reason)
-            lines.add(("Resumed. ", f"bold {GOOD}"), f"The daemons on {engine.store.name} go on.")
+            lines.add(
+                ("Resumed. ", f"bold {GOOD}"),
+                f"The daemons on the store {engine.store.location} go on.",
+            )
         else:
-            lines.add(f"Nothing is paused in {engine.store.name}.")
+            lines.add(f"Nothing is paused in the store {engine.store.location}.")
         result = Result(engine, where, format)
         result.show(lines)
         return result.end_quietly(Exit.DONE, paused=False)

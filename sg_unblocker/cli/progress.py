@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,10 +14,11 @@ from sg_unblocker.engine import attended
 from sg_unblocker.engine.context import Engine, Observer
 from sg_unblocker.model import phrases
 from sg_unblocker.model.clock import duration
-from sg_unblocker.model.errors import StoreError
+from sg_unblocker.model.errors import StoreError, UnblockerError
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.journal import Entry
+from sg_unblocker.model.network import Target
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.report import job_words
 from sg_unblocker.report.lines import BAD, FAINT, GOOD
@@ -55,14 +56,28 @@ def watch(
         if engine.stopping.is_set():
             for here in by_target:
                 attended.hold_back(engine, here)
-        for run in runs:
-            run.result()
+        _raise_failures({here[0].target: run for here, run in zip(by_target, runs, strict=True)})
         return attended.reloaded(engine, jobs)
     finally:
         with suppress(StoreError):
             if any(job.state.open for job in attended.reloaded(engine, jobs)):
                 say("The work is not finished. Run the same command again to resume it.")
-                say(f"Keep {engine.store.name}: resuming and undoing both need its journal.")
+                store = engine.store.location
+                say(f"Keep the store {store}: resuming and undoing both need its journal.")
+
+
+def _raise_failures(runs: Mapping[Target, Future[None]]) -> None:
+    """Where there are several targets, the error names each one that has failed."""
+    causes = []
+    for target, run in runs.items():
+        try:
+            run.result()
+        except UnblockerError as error:
+            if len(runs) == 1:
+                raise
+            causes.append(f"{target}: {error}")
+    if causes:
+        raise UnblockerError("\n".join(causes))
 
 
 class _Progress(Observer):

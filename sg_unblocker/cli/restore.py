@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sg_unblocker.cli import terminal
-from sg_unblocker.cli.connect import connected, seconds, target_of
+from sg_unblocker.cli.connect import connected, optional_seconds, target_of
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.groups import parse_groups, resolve
 from sg_unblocker.cli.options import Where
@@ -34,8 +34,8 @@ def restore_groups(
     reason: str,
     format: str,
 ) -> Exit:
-    patience = None if timeout is None else seconds("--timeout", timeout)
-    age = None if since is None else seconds("--since", since)
+    patience = optional_seconds("--timeout", timeout)
+    age = optional_seconds("--since", since)
     if bool(words) == (age is not None):
         raise UsageError("name at least one GROUP, or pass --since DURATION, but not both")
     if not (yes or dry_run):
@@ -45,7 +45,7 @@ def restore_groups(
         result = Result(engine, where, format)
         jobs = _named(result, words, vpc) if age is None else _recent(engine, where, age, vpc)
         if not jobs:
-            terminal.say(f"There is nothing left to undo in {engine.store.name}.")
+            terminal.say(f"There is nothing left to undo in the store {engine.store.location}.")
             return result.end(Exit.DONE, plans=[])
         planned, plans, failed = {}, [], False
         for target, here in index(jobs, lambda job: [job.target]).items():
@@ -112,7 +112,7 @@ def _last_job(engine: Engine, target: Target, word: str, vpc: str | None) -> Job
                 ids.add(job.group.id)
         own = [job for job in here if job.group.id in ids]
         return next((job for job in own if not job.state.put_back), own[0])
-    hint = f"`status` lists the jobs of {engine.store.name}, and --config chooses the store"
+    hint = f"`status` lists the jobs of the store {engine.store.location}; --config chooses another"
     if elsewhere := next((job.target for job in jobs if job.target != target), None):
         hint = f"there is one with --account {elsewhere.account} --region {elsewhere.region}"
     raise UsageError(f"no job has changed {word!r} in {vpc or target}; {hint}")

@@ -40,6 +40,6 @@ class Result:
         if self.format == "json":
             store = self.engine.store
             journals = store.journals(job.id for job in jobs) if jobs else {}
-            about = {"outcome": code.name.lower(), "store": store.name.removeprefix("the store ")}
+            about = {"outcome": code.name.lower(), "store": store.location}
             terminal.show_json(jobs_json(jobs, journals, self.where.config) | about | fields)
         return code

@@ -3,7 +3,7 @@
 import sys
 
 from sg_unblocker.cli import terminal
-from sg_unblocker.cli.connect import connected, seconds
+from sg_unblocker.cli.connect import connected, optional_seconds
 from sg_unblocker.cli.exits import Exit
 from sg_unblocker.cli.groups import parse_groups
 from sg_unblocker.cli.options import Where
@@ -23,7 +23,7 @@ def show_status(
     limit: int,
     format: str,
 ) -> Exit:
-    age = None if since is None else seconds("--since", since)
+    age = optional_seconds("--since", since)
     if group is not None:
         where, (group,) = parse_groups(where, [group], None)
     with connected(where) as engine:
@@ -44,7 +44,7 @@ def show_status(
         elif format == "json":
             paused = {"by": pause.by, "reason": pause.reason, "at": timestamp(pause.at)}
             about: dict[str, object] = {
-                "store": store.name.removeprefix("the store "),
+                "store": store.location,
                 "truncated": more,
             }
             about["paused"] = paused if pause.paused else None
@@ -52,13 +52,13 @@ def show_status(
             terminal.show_json(document | about)
         elif not jobs:
             narrowed = group or resource or since or where.accounts or where.regions
-            terminal.say(f"No jobs {'match' if narrowed else 'yet'} in {store.name}.")
+            terminal.say(f"No jobs {'match' if narrowed else 'yet'} in the store {store.location}.")
         elif group or resource:
             terminal.show(jobs_in_full(jobs, store.journals(job.id for job in jobs), where.config))
         else:
             terminal.show(jobs_table(jobs))
         if jobs and format == "table":
-            terminal.say((f"From {store.name}.", FAINT))
+            terminal.say((f"From the store {store.location}.", FAINT))
         if more:
             terminal.say("There are older jobs too; --limit 0 shows all.")
     return Exit.DONE

@@ -27,7 +27,7 @@ from sg_unblocker.report.lines import BAD, FAINT, GOOD, NOTICE, Part
 from sg_unblocker.report.refusals import worded
 from sg_unblocker.state.lease import LeaseBusy
 from sg_unblocker.triggers.apply_output import Delete
-from sg_unblocker.triggers.wrapped import Finding, look_at, released_placeholders
+from sg_unblocker.triggers.wrapped import Obstacles, find_obstacles, released_placeholders
 
 # The provider retries at least every 10 s.
 LOOK_AGAIN_AFTER = 4.0
@@ -110,7 +110,9 @@ class Narrator(Observer):
                 f"Once nothing uses it, `sg-unblocker delete {placeholder}` removes it.",
             )
         if jobs:
-            self._say((f"The journal, for `status` and `restore`, is in {self.store}.", FAINT))
+            self._say(
+                (f"The journal, for `status` and `restore`, is in the store {self.store}.", FAINT)
+            )
 
 
 class Unblocker:
@@ -129,10 +131,10 @@ class Unblocker:
         self._next_look: dict[str, float] = {}
         self._found_in: dict[str, Target] = {}
         self._subjects: dict[str, set[str]] = {}
-        narrator.store = engine.store.name
+        narrator.store = engine.store.location
 
     def step(self, running: Callable[[], Sequence[Delete]]) -> None:
-        findings = dict(filter(None, map(self._look_if_due, running())))
+        found = dict(filter(None, map(self._look_if_due, running())))
         # Those reads took time, in which a delete may have ended.
         ids = {delete.id for delete in running()}
         for known in (self._next_look, self._found_in, self._subjects):
@@ -142,8 +144,8 @@ class Unblocker:
         for target in self._targets:
             jobs = self._open(target)
             unwanted = [job for job in jobs if job.state.forward and job.subject.id not in wanted]
-            here = (it for id, it in findings.items() if id in ids and it.target == target)
-            asked = [pair for finding in here for pair in finding.asked]
+            here = (it for id, it in found.items() if id in ids and it.target == target)
+            asked = [pair for obstacles in here for pair in obstacles.asked]
             if asked or any(job.schedule.due <= self._engine.now() for job in jobs) or unwanted:
                 with suppress(LeaseBusy):
                     self._pass(target, asked, unwanted)
@@ -184,7 +186,7 @@ class Unblocker:
         jobs = self._narrator.jobs.values()
         return [job for job in jobs if job.state.open and job.target == target]
 
-    def _look_if_due(self, delete: Delete) -> tuple[str, Finding] | None:
+    def _look_if_due(self, delete: Delete) -> tuple[str, Obstacles] | None:
         now, it = time.monotonic(), f"{delete.address} ({delete.id})"
         if now < max(delete.started + self._after, self._next_look.get(delete.id, 0)):
             return None
@@ -198,16 +200,18 @@ class Unblocker:
         known = self._found_in.get(delete.id)
         for target in [known] if known else self._targets:
             try:
-                finding = look_at(self._engine.aws, target, delete, self._terms, self._live)
+                obstacles = find_obstacles(
+                    self._engine.aws, target, delete, self._terms, self._live
+                )
             except UnblockerError as error:
                 self._narrator.failed(error)
                 return None
-            if finding:
+            if obstacles:
                 self._found_in[delete.id] = target
-                self._subjects.setdefault(delete.id, set()).update(s.id for _, s in finding.asked)
-                for blocker in finding.blockers:
+                self._subjects.setdefault(delete.id, set()).update(s.id for _, s in obstacles.asked)
+                for blocker in obstacles.blockers:
                     self._narrator.once((f"{it} is blocked by ", NOTICE), blocker)
-                return delete.id, finding
+                return delete.id, obstacles
         if not known and now > delete.started + NOT_FOUND_AFTER:
             self._narrator.once(
                 (f"{it} is not in {', '.join(map(str, self._targets))}. ", NOTICE),

@@ -52,6 +52,14 @@ def open_jobs(engine: Engine, target: Target) -> dict[str, Job]:
     return {job.subject.id: job for job in engine.tracked(target) if job.state.open}
 
 
+def is_resumed(job: Job) -> bool:
+    """Whether a new request takes this open job further.
+
+    It overtakes one that has not started, and is refused while the group is being restored.
+    """
+    return not job.state.pending and job.state is not JobState.RESTORING
+
+
 def preview(
     engine: Engine,
     target: Target,
@@ -63,13 +71,11 @@ def preview(
     batch, under_way = new_id(), open_jobs(engine, target)
     intents, resumed = [], []
     for request in requests:
-        job = under_way.get(request.subject_id)
-        # The plan refuses a group that is being restored.
-        if job is None or job.state.pending or job.state is JobState.RESTORING:
-            intents.append(Intent(request, batch, (approvals or {}).get(request.subject_id)))
-        else:
+        if (job := under_way.get(request.subject_id)) and is_resumed(job):
             _check_same_mode(request, job)
             resumed.append(job)
+        else:
+            intents.append(Intent(request, batch, (approvals or {}).get(request.subject_id)))
     forward = [job for job in resumed if job.state.forward]
     journals = engine.journals(forward)
     forward = [transitions.wrote(job, journals[job.subject.id]) for job in forward]

@@ -81,7 +81,7 @@ def _start(
 
 def _on_other_terms(job: Job | None, saved: SavedGroup) -> bool:
     """A job that is resumed keeps its own approval, which may be for more than the saved one."""
-    if job is None or job.state.pending or job.state is JobState.RESTORING:
+    if job is None or not attended.is_resumed(job):
         return False
     approval = job.plan.approval
     terms = replace(job.request, asked_by="", reason="")

@@ -126,8 +126,9 @@ def related_jobs(engine: Engine, jobs: Sequence[Job]) -> list[Record]:
         for job in new:
             journal = Journal(entries[job.id])
             records[job.id] = Record(transitions.wrote(job, journal), journal)
-        size = -1
-        while size < (size := len(central) + len(ends)):
+        size = 0
+        while size < len(central) + len(ends):
+            size = len(central) + len(ends)
             for record in records.values():
                 _widen(record, central, ends)
         groups, links = (central | ends) - asked, central - asked_central

@@ -15,10 +15,8 @@ def _ranges(rule: Rule) -> tuple[tuple[int, int], tuple[int, int]]:
     low, high, anything = rule.from_port, rule.to_port, (0, 65535)
     if rule.protocol in ("tcp", "udp") and low != ANY_PORT:
         return (low, high), anything
-    return anything if low == ANY_PORT else (low, low), anything if high == ANY_PORT else (
-        high,
-        high,
-    )
+    icmp_type, code = (anything if it == ANY_PORT else (it, it) for it in (low, high))
+    return icmp_type, code
 
 
 def spans_ports(outer: Rule, inner: Rule) -> bool:

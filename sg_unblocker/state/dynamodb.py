@@ -117,7 +117,7 @@ class DynamoStore:
                 raise Unusable("it is not a store of sg-unblocker; name another table")
             check_version(int(store["version"]))
         self._id = str(store["id"])
-        self._name = f"the store dynamodb:{table} in {client.meta.region_name}"
+        self._location = f"dynamodb:{table} in {client.meta.region_name}"
         if store["version"] < FORMAT_VERSION:
             self._migrate_from_version_1()
 
@@ -137,8 +137,8 @@ class DynamoStore:
         return self._id
 
     @property
-    def name(self) -> str:
-        return self._name
+    def location(self) -> str:
+        return self._location
 
     def save(self, *jobs: Job) -> None:
         """Each job is saved whole, but only 16 fit in one transaction."""

@@ -32,8 +32,8 @@ class SqliteStore:
         return self._file.id
 
     @property
-    def name(self) -> str:
-        return f"the store {self._file.path}"
+    def location(self) -> str:
+        return str(self._file.path)
 
     def save(self, *jobs: Job) -> None:
         with self._file.writing() as db:

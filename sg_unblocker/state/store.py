@@ -25,8 +25,8 @@ class Store(Protocol):
         """Made when the store is, and named in the marks on its jobs' groups."""
 
     @property
-    def name(self) -> str:
-        """For people: which file or table this is."""
+    def location(self) -> str:
+        """Which file or table this is."""
 
     def save(self, *jobs: Job) -> None:
         """Adds or replaces jobs."""

@@ -139,7 +139,7 @@ def _about_mirrors(
             unknown = _unknown(here[0], problem, _USE_CREDENTIALS)
             # Most plans that get here involve no mirror, and those need no credentials.
             return [unknown if rules else replace(unknown, effect=Effect.NOTE)]
-        traffic = mirrors.Traffic(snapshot, changes, owners)
+        traffic = mirrors.Flows(snapshot, changes, owners)
         found = list(traffic.findings(mirrors.rules_naming_mirrors(snapshot, ids)))
         if failed := [scan for scan in snapshot.failed if any(map(scan.concerns, ends))]:
             found.append(_unread(here[0], failed))

@@ -76,7 +76,7 @@ class _Loss:
     ends: Sequence[_End]
 
 
-class Traffic:
+class Flows:
     """`snapshot` must have the holders at both ends of the rules that are asked about."""
 
     def __init__(self, snapshot: Snapshot, changes: Sequence[Change], owners: Owners) -> None:

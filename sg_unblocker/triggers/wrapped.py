@@ -17,13 +17,15 @@ from sg_unblocker.triggers.clearing import besides, to_remove
 
 
 @dataclass(frozen=True)
-class Finding:
+class Obstacles:
     target: Target
     asked: Sequence[Asked] = ()
     blockers: Sequence[str] = ()  # In words: those that we leave alone.
 
 
-def look_at(aws: Aws, target: Target, delete: Delete, terms: Request, live: str) -> Finding | None:
+def find_obstacles(
+    aws: Aws, target: Target, delete: Delete, terms: Request, live: str
+) -> Obstacles | None:
     """None if the target does not have what is being deleted."""
     terms = replace(terms, asked_by=f"{aws.principal} ({delete.address})")
     reader = Reader(aws, target)
@@ -35,13 +37,13 @@ def look_at(aws: Aws, target: Target, delete: Delete, terms: Request, live: str)
         return None
     if gateway:
         public = [blocker for blocker in found.blockers if blocker.public_ips]
-        return Finding(target, (), list(in_words(public, found, {})))
+        return Obstacles(target, (), list(in_words(public, found, {})))
     asked = to_remove(found, terms)
     rest = besides(found, {subject.id for _, subject in asked})
-    return Finding(target, asked, list(in_words(rest, found, {})))
+    return Obstacles(target, asked, list(in_words(rest, found, {})))
 
 
-def _group(reader: Reader, delete: Delete, terms: Request, live: str) -> Finding | None:
+def _group(reader: Reader, delete: Delete, terms: Request, live: str) -> Obstacles | None:
     if not (group := ec2.group(reader, delete.id)):
         return None
     request = replace(
@@ -56,7 +58,7 @@ def _group(reader: Reader, delete: Delete, terms: Request, live: str) -> Finding
         new = ec2.group(reader, delete.replacement)
         if new and new.vpc_id == group.vpc_id:
             request = replace(request, mode=Mode.REPLACE, replace_with=new.id)
-    return Finding(reader.target, [(request, group)])
+    return Obstacles(reader.target, [(request, group)])
 
 
 def released_placeholders(aws: Aws, target: Target, jobs: Sequence[Job]) -> list[Asked]:

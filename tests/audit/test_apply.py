@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -215,3 +216,20 @@ def test_the_manual_names_every_field(aws, net, tool, file):
     docs = Path(__file__).parents[2] / "docs"
     manual = (docs / "saved-plans.md").read_text() + (docs / "commands.md").read_text()
     assert fields <= set(re.findall("`([^`\n]+)`", manual))
+
+
+def test_each_account_that_fails_halfway_is_named(aws, nets, tool, file):
+    for net in nets:
+        net.group("old")
+    tool("audit", "--save", file)
+    listings = Counter()
+
+    def denied(call):
+        listings[call.account] += call.action == "DescribeSecurityGroups"
+        return call.account != ACCOUNTS[0] and listings[call.account] > 2
+
+    aws.deny(denied)
+    result = tool("apply", file)
+
+    assert result.code == 1
+    assert [f"{account}/us-east-1: " in result.text for account in ACCOUNTS] == [False, True, True]

@@ -4,49 +4,17 @@ import pytest
 
 from sg_unblocker.sandbox import ACCOUNT, INTERNET
 from tests.e2e.opentofu import ROLE, Tofu
+from tests.e2e.stacks import SERVER, web_group
 from tests.support import actions, placeholders, until
 
 pytestmark = pytest.mark.e2e
 
-WEB = """
-variable "name" { type = string }
-variable "vpc" { type = string }
-variable "subnet" { type = string }
-variable "patience" { type = string }
-
-resource "aws_security_group" "web" {
-  name   = var.name
-  vpc_id = var.vpc
-  ingress {
-    protocol    = "tcp"
-    from_port   = 443
-    to_port     = 443
-    cidr_blocks = ["0.0.0.0/0"]
-  }
-  ingress {
-    protocol  = "tcp"
-    from_port = 7946
-    to_port   = 7946
-    self      = true
-  }
-  egress {
-    protocol    = "-1"
-    from_port   = 0
-    to_port     = 0
-    cidr_blocks = ["0.0.0.0/0"]
-  }
-  timeouts { delete = var.patience }
-}
-
-resource "aws_instance" "web" {
-  ami                    = "ami-12c6146b"
-  instance_type          = "t3.micro"
-  subnet_id              = var.subnet
-  vpc_security_group_ids = [aws_security_group.web.id]
-}
-
-output "group" { value = aws_security_group.web.id }
-output "instance" { value = aws_instance.web.id }
+WEB = f"""
+variable "patience" {{ type = string }}
+{web_group("timeouts { delete = var.patience }")}
+{SERVER}
+output "group" {{ value = aws_security_group.web.id }}
+output "instance" {{ value = aws_instance.web.id }}
 """
 
 PREVIEW = """

@@ -68,7 +68,7 @@ def clear(
     format: o.Format = "text",
 ) -> Exit:
     """Remove what is dead from a VPC or subnet. Names all that still blocks its deletion."""
-    from sg_unblocker.cli.clear import Options, clear
+    from sg_unblocker.cli.clear import ClearOptions, clear
     from sg_unblocker.model.request import Request
 
     terms = Request(
@@ -78,7 +78,7 @@ def clear(
         detached_enis=detached_enis,
         reason=reason,
     )
-    options = Options(
+    options = ClearOptions(
         exclude=exclude or (),
         if_exists=if_exists,
         yes=yes,

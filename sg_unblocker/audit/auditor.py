@@ -25,7 +25,7 @@ ReadStalls = Callable[[Target], Mapping[str, str] | None]
 
 
 @dataclass(frozen=True)
-class Survey:
+class Auditor:
     aws: Aws
     config: Config
     filters: Filters
@@ -37,7 +37,7 @@ class Survey:
 
         def visit(target: Target) -> tuple[list[Finding], list[Gap]]:
             try:
-                return self._look_at(target)
+                return self._audit(target)
             except AwsError as error:
                 return [], [Gap(target.account, target.region, "", str(error))]
             finally:
@@ -58,7 +58,7 @@ class Survey:
         shown = tuple(filter(self.filters.admit, findings))
         return Audit(taken_at, scope.targets, self.filters, shown, tuple(gaps))
 
-    def _look_at(self, target: Target) -> tuple[list[Finding], list[Gap]]:
+    def _audit(self, target: Target) -> tuple[list[Finding], list[Gap]]:
         groups = ec2.groups(Reader(self.aws, target))
         vpcs = self.filters.vpcs
         chosen = [group for group in groups if not vpcs or group.vpc_id in vpcs]
