@@ -193,3 +193,8 @@ def until(condition, timeout=90):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+def drop_subnets(aws, net):
+    for subnet in net.subnet_ids:
+        aws.client("ec2").delete_subnet(SubnetId=subnet)

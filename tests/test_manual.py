@@ -46,7 +46,7 @@ def test_a_command_runs_in_the_demos_vpc(aws, net, tool, monkeypatch, page, line
         line = re.sub(example, real, line)
     name, *arguments = shlex.split(line, comments=True)
     if name in ("restore", "status"):
-        tool.delete(group)
+        tool.delete(group, "db")
 
     result = tool(
         name, *arguments, *(["--yes"] if name in ("delete", "restore", "clear", "move") else [])

@@ -61,3 +61,7 @@ def _endpoint(item: Json) -> Endpoint:
         requester_managed=item.get("RequesterManaged", False),
         tags=tags_of(item.get("Tags")),
     )
+
+
+def deleted(reader: Reader, vpc_ids: set[str]) -> set[str]:
+    return vpc_ids - {vpc["VpcId"] for vpc in listed(reader, "Vpcs", "vpc-id", vpc_ids)}

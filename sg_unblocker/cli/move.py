@@ -1,7 +1,7 @@
 """`move`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
@@ -18,12 +18,8 @@ from sg_unblocker.engine.attended import Preview
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import GROUP_ID, Group, new_group_ref
 from sg_unblocker.model.request import Mode, Move, Request
+from sg_unblocker.planning.moving import refusing_losses
 from sg_unblocker.report.move import move_json, move_text
-
-NO_LONGER_A_COPY = (
-    "Nothing was changed: the old group has rules that its copy lacks, so this rename would now "
-    "lose traffic. Pass --copy-rules to add them, or revoke them first."
-)
 
 
 @dataclass(frozen=True)
@@ -62,6 +58,8 @@ def move_group(
         if job and job.request.move and job.request.move.name.lower() == other.lower():
             request = job.request
         preview = attended.preview(engine, target, [request], groups)
+        if not preview.resumed and is_rename(engine, request):
+            preview = replace(preview, plan=refusing_losses(preview.plan))
         for job in preview.resumed:
             goes_on = "finishes that" if job.state.undoing else "resumes it, on its own terms"
             terminal.say(f"{job.subject} has an open job ({job.state.shown}); `move` {goes_on}.")
@@ -72,13 +70,6 @@ def move_group(
             result.show(move_text(preview.plan))
         if dry_run:
             return Exit.REFUSED if preview.plan.refused else Exit.DONE
-        if (
-            any(it.lost for it in preview.plan.traffic)
-            and not preview.resumed
-            and is_rename(engine, request)
-        ):
-            terminal.say(NO_LONGER_A_COPY)
-            return result.end(Exit.REFUSED, plan=plan)
         if code := _reason_to_stop(preview, yes):
             return result.end(code, plan=plan)
         if not (preview.plan.steps or preview.resumed):

@@ -1,6 +1,7 @@
 """`restore`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from sg_unblocker.cli import terminal
 from sg_unblocker.cli.connect import connected, optional_seconds, target_of
@@ -17,6 +18,7 @@ from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.network import Group, Target
 from sg_unblocker.report.job_text import outcomes
+from sg_unblocker.report.job_words import restore_command
 from sg_unblocker.report.lines import BAD
 from sg_unblocker.report.plan_json import undo_json
 from sg_unblocker.report.plan_text import undo_text
@@ -49,6 +51,13 @@ def restore_groups(
             return result.end(Exit.DONE, plans=[])
         planned, plans, failed = {}, [], False
         for target, here in index(jobs, lambda job: [job.target]).items():
+            if impossible := attended.in_deleted_vpcs(engine, here):
+                failed = True
+            for job in impossible:
+                it = f"{job.subject} cannot come back: "
+                terminal.say((it, BAD), f"{job.subject.vpc_id} has been deleted.")
+            if not (here := [job for job in here if job not in impossible]):
+                continue
             try:
                 planned[target] = attended.jobs_to_restore(engine, here)
                 plan = attended.preview_restore(engine, planned[target])
@@ -69,7 +78,18 @@ def restore_groups(
             except UnblockerError as error:
                 failed = _go_on_without(target, error, age)
         jobs = watch(engine, started, patience) if started else []
-        return result.end(_exit_for(jobs, failed), jobs, plans=plans)
+        code = result.end(_exit_for(jobs, failed), jobs, plans=plans)
+        for job in jobs:
+            _say_if_moved_before(engine, job, where.config)
+        return code
+
+
+def _say_if_moved_before(engine: Engine, job: Job, config: Path | None) -> None:
+    """A group that was moved and then deleted comes back without its holders."""
+    if job.state is JobState.RESTORED and job.undo_result.restored_as:
+        earlier = (it for it in engine.store.jobs(group=job.subject.id) if it.request.move)
+        if undo := next(filter(None, (restore_command(it, config) for it in earlier)), None):
+            terminal.say(f"{job.subject} was moved before it was deleted. To undo that: {undo}")
 
 
 def _exit_for(jobs: Sequence[Job], failed: bool) -> Exit:

@@ -159,9 +159,8 @@ class Unblocker:
                 if tidy_up and self._narrator.placeholders:
                     deleted = [job for job in jobs if job.state is JobState.DELETED]
                     self._tidy_up(engine, target, deleted)
-                if ids := {job.subject.vpc_id for job in jobs if job.state is JobState.DELETED}:
-                    left = vpcs.listed(Reader(engine.aws, target), "Vpcs", "vpc-id", ids)
-                    self._narrator.gone |= ids - {vpc["VpcId"] for vpc in left}
+                ids = {job.subject.vpc_id for job in jobs if job.state is JobState.DELETED}
+                self._narrator.gone |= vpcs.deleted(Reader(engine.aws, target), ids)
             except Exception as error:
                 self._narrator.failed(error)
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
+from sg_unblocker.aws import vpcs
 from sg_unblocker.aws.errors import AwsError
+from sg_unblocker.aws.reader import Reader
 from sg_unblocker.engine import admission
 from sg_unblocker.engine.advance import intent_of
 from sg_unblocker.engine.context import Engine, Pass
@@ -122,6 +124,17 @@ def start(engine: Engine, seen: Preview) -> list[Job]:
             *work.save(transitions.driven_by(job, engine.driver) for job in started),
             *seen.resumed,
         ]
+
+
+def in_deleted_vpcs(engine: Engine, jobs: Sequence[Job]) -> list[Job]:
+    """Of one target's jobs, those whose group has nowhere to come back to."""
+    deleted = [job for job in jobs if job.state is JobState.DELETED]
+    # This read must not hold an undo up. Without it, AWS refuses to create the group.
+    with suppress(AwsError):
+        ids = {job.subject.vpc_id for job in deleted}
+        gone = vpcs.deleted(Reader(engine.aws, jobs[0].target), ids)
+        return [job for job in deleted if job.subject.vpc_id in gone]
+    return []
 
 
 def jobs_to_restore(engine: Engine, jobs: Sequence[Job]) -> list[Job]:

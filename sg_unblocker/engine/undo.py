@@ -85,11 +85,11 @@ def read_history(
     """Reads the jobs that bear on these, and inspects what these have touched."""
     records, ids = related_jobs(engine, jobs), {job.id for job in jobs}
     own = [record for record in records if record.job.id in ids]
-    successors = {record.group.id: record.successors for record in records}
+    successors = [(record.group.id, new) for record in records for new in record.successors]
     groups = {it for record in own for it in (record.group.id, *record.journal.placeholders)}
     moves = [record.job.request for record in own if record.job.request.move]
     groups |= {it.replace_with for it in moves if not it.replacement_is_new}
-    while more := {new for group in groups for new in successors.get(group, ())} - groups:
+    while more := {new for old, new in successors if old in groups} - groups:
         groups |= more
     holders = [swap.holder for record in own for swap in record.journal.swaps.values()]
     deletes = (pair for record in records for pair in record.journal.writes(DeleteGroup))

@@ -123,6 +123,7 @@ class GroupUndo:
     current_id: str  # Its id from now on.
     result: UndoResult
     stood_in: bool = False  # It is a mirror, and gives way to its group.
+    created: Group | None = None  # By a move. It is deleted once the holders have left it.
 
 
 @dataclass(frozen=True)

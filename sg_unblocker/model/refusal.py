@@ -59,6 +59,7 @@ class Why(StrEnum):
     # A move.
     UNFIT_TARGET = auto()
     TARGET_LACKS_TAG = auto()
+    NO_LONGER_A_COPY = auto()
     BAD_TEXT = auto()
     RESERVED_NAME = auto()
     NAME_TAKEN = auto()

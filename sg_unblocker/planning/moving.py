@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sg_unblocker.model import tags
+from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import PEERED_VPC, Holder, HolderState, Rollout
 from sg_unblocker.model.journal import EntryStatus, Journal
 from sg_unblocker.model.network import Group
-from sg_unblocker.model.plan import GroupPlan
+from sg_unblocker.model.plan import GroupPlan, Plan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
@@ -125,6 +125,16 @@ def judge_move(snapshot: Snapshot, intent: Intent, terms: Terms, verdict: GroupP
         left=tuple(left),
         residents=tuple(users),
     )
+
+
+def refusing_losses(plan: Plan) -> Plan:
+    """For a rename, whose copy may have fallen behind the group since an earlier run."""
+    if plan.refused or not plan.resources_cut:
+        return plan
+    (verdict,) = plan.groups
+    rules = (phrases.rule_in_group(rule, plan.names) for rule in verdict.effect.lost)
+    refusals = tuple(refusal(Why.NO_LONGER_A_COPY, f"the rule {it}") for it in rules)
+    return replace(plan, groups=(replace(verdict, refusals=refusals),), steps=(), traffic=())
 
 
 _NO_OBSTACLE = (Why.LATENT, Why.KEEPS_LEFTOVERS)

@@ -79,14 +79,14 @@ def clearing_text(survey: Survey, plan: Plan, later: Iterable[str]) -> Lines:
 def blockers_text(
     survey: Survey, blockers: Sequence[Blocker], refused: Refused, *, foreseen: bool = False
 ) -> Lines:
-    lines, verb = Lines(), "will block" if foreseen else "blocks"
+    lines, verb = Lines(), "Will still block" if foreseen else "Still blocks"
     lines.add()
     must_go = [blocker for blocker in blockers if blocker.must_go]
     if not must_go:
         what = "ENI and no group but the default" if survey.whole_vpc else "ENI"
         lines.add((f"{survey.id} {'will have' if foreseen else 'has'} no {what}.", f"bold {GOOD}"))
     parts = [blocker for blocker in blockers if not blocker.must_go]
-    for title, some in (f"Still {verb} {survey.id}", must_go), ("To delete with the VPC", parts):
+    for title, some in (f"{verb} {survey.id}", must_go), ("To delete with the VPC", parts):
         if some:
             lines.add((title, f"bold {NOTICE}" if some is must_go else "bold"))
         for blocker in some:

@@ -57,12 +57,16 @@ def summary(job: Job) -> str:
 
 
 def new_ids(job: Job) -> dict[str, str]:
-    """By the old ids: of the group, and then of each rule that an undo or a rename has made."""
+    """By the ids that they replace: of the groups and rules that an undo or a rename leaves."""
     if job.state is JobState.MOVED:
         return dict(job.renamed_ids)
-    result = job.undo_result if job.state.turned_back else None
-    group = {job.subject.id: result.restored_as} if result and result.restored_as else {}
-    return group | dict(result.new_rule_ids if result else {})
+    if not job.state.turned_back:
+        return {}
+    result = job.undo_result
+    group = {job.subject.id: result.restored_as} if result.restored_as else {}
+    ids = group | dict(result.new_rule_ids)
+    # Terraform's state has most likely been pointed at what the rename made.
+    return ids | {new: ids.get(old, old) for old, new in job.renamed_ids.items()}
 
 
 def terraform_repair(ids: dict[str, str]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sg_unblocker.model.holder import Rollout
+from sg_unblocker.model.phrases import count
 from sg_unblocker.model.plan import Plan
 from sg_unblocker.model.steps import Authorize, CreateGroup, Revoke, Swap
 from sg_unblocker.report.lines import BAD, GOOD, NOTICE, Lines
@@ -38,7 +39,15 @@ def move_text(plan: Plan) -> Lines:
         refusal_lines(lines, verdict.left)
     lines.add()
     target = plan.names.get(verdict.request.replace_with, verdict.request.replace_with)
-    if verdict.left:
+    if cut := plan.resources_cut:
+        resources = count(cut, "resource")
+        lines.add(
+            (f"{verdict.group} can be merged into {target}, ", f"bold {NOTICE}"),
+            (f"which cuts live traffic of {resources}.", f"bold {BAD}"),
+        )
+        if not (verdict.request.move and verdict.request.move.copy_rules):
+            lines.add("To keep that traffic, pass --copy-rules, or a name that no group has.")
+    elif verdict.left:
         can = "can be moved in part" if plan.steps else "has nothing more that can move"
         lines.add((f"{verdict.group} {can}. What is left keeps its traffic.", f"bold {NOTICE}"))
     elif plan.steps:

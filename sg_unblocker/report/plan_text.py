@@ -99,8 +99,12 @@ def undo_text(plan: UndoPlan, heading: Target | None) -> Lines:
             ending = "still exists and keeps its id"
         elif undo.stood_in:
             ending = "stood in for it, and its job is undone too"
+        elif undo.result.restored_as:
+            ending = f"is back already, as {undo.result.restored_as}"
         lines.add((str(undo.group), "bold"), f" {ending}.")
     step_lines(lines, plan.steps, plan.names)
+    for group in {it.created.id: it.created for it in plan.groups if it.created}.values():
+        lines.add(f"Then {group}, which the move created, is deleted, unless something uses it.")
     if any(isinstance(step, DeleteGroup) for step in plan.steps):
         lines.add(
             ("A placeholder stays if an ENI still has it, as Lambda's do for a while.", FAINT)

@@ -121,6 +121,10 @@ WORDS = {
         "it lacks the tag {tag}, by which a Kubernetes controller finds the holders' group",
         "give it that tag, or name another",
     ),
+    Why.NO_LONGER_A_COPY: (
+        "the copy that an earlier run made lacks it, so this rename would lose traffic",
+        "pass --copy-rules, or revoke the rule first",
+    ),
     Why.BAD_TEXT: (
         "AWS takes 1 to 255 of a-z, A-Z, 0-9, space and ._-:/()#,@[]+=&;{{}}!$*",
         "choose another",

@@ -6,7 +6,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sg_unblocker.audit import survey
+from sg_unblocker.audit import auditor
 from sg_unblocker.audit.cycles import find_cycles
 from sg_unblocker.model.network import Group, PeerKind, Rule, Target
 from sg_unblocker.model.snapshot import Snapshot
@@ -58,7 +58,7 @@ def test_a_snapshot_is_dropped_before_the_next_is_taken(aws, net, tool, monkeypa
     tool.policy(targets={"accounts": [ACCOUNT, "222222222222"]})
     for each in (net, aws.network("222222222222")):
         each.instance(each.group("web"))
-    inspect, taken, alive = survey.inspect, [], []
+    inspect, taken, alive = auditor.inspect, [], []
 
     def watched(*arguments, **options):
         alive.extend(earlier() is not None for earlier in taken)
@@ -66,8 +66,8 @@ def test_a_snapshot_is_dropped_before_the_next_is_taken(aws, net, tool, monkeypa
         taken.append(weakref.ref(seen))
         return seen
 
-    monkeypatch.setattr(survey, "TARGETS_AT_ONCE", 1)
-    monkeypatch.setattr(survey, "inspect", watched)
+    monkeypatch.setattr(auditor, "TARGETS_AT_ONCE", 1)
+    monkeypatch.setattr(auditor, "inspect", watched)
 
     assert tool("audit").code == 0
     assert alive == [False]

@@ -10,7 +10,7 @@ from botocore import xform_name
 from sg_unblocker.blockers.naming import COMMANDS
 from sg_unblocker.cli import terminal
 from sg_unblocker.sandbox.ec2.shapes import SHAPES
-from tests.support import PROTECT, actions, after, placeholders
+from tests.support import PROTECT, actions, after, drop_subnets, placeholders
 
 
 def clear(tool, *arguments):
@@ -20,11 +20,6 @@ def clear(tool, *arguments):
 def blockers(tool, id):
     found = tool("clear", id, "--dry-run", "--format", "json").json["blockers"]
     return {blocker["id"]: blocker for blocker in found}
-
-
-def drop_subnets(aws, net):
-    for subnet in net.subnet_ids:
-        aws.client("ec2").delete_subnet(SubnetId=subnet)
 
 
 def test_a_vpc_can_be_deleted_afterwards_and_its_groups_restored_until_then(aws, net, tool):

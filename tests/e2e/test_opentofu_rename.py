@@ -111,6 +111,12 @@ def recipe():
     return [line.removeprefix("$ ") for line in steps.replace("\\\n", "").splitlines()]
 
 
+def readopt(tofu, result):
+    assert result.code == 0, result.text
+    script = 'terraform() { tofu "$@"; }\n' + result.out[result.out.index("readopt() {") :]
+    subprocess.run(["bash", "-ec", script], cwd=tofu.folder, env=tofu.environment, check=True)
+
+
 def test_the_recipe_changes_no_flow_at_any_moment_and_ends_in_an_empty_plan(live):
     aws, it = live.aws, Rename(live)
     flows, changed, handle = aws.flows(), set(), aws.handle
@@ -124,10 +130,7 @@ def test_the_recipe_changes_no_flow_at_any_moment_and_ends_in_an_empty_plan(live
 
     aws.handle = handle_and_check
     move, plan, delete = (shlex.split(command, comments=True)[1:] for command in recipe())
-    moved = live(*move, "--yes")
-    assert moved.code == 0, moved.text
-    script = 'terraform() { tofu "$@"; }\n' + moved.out[moved.out.index("readopt() {") :]
-    subprocess.run(["bash", "-ec", script], cwd=it.tofu.folder, env=it.tofu.environment, check=True)
+    readopt(it.tofu, live(*move, "--yes"))
     assert it.tofu.run(*plan, "-detailed-exitcode").returncode == 0
     assert live(*delete, "--yes").code == 0
 
@@ -140,3 +143,15 @@ def test_the_recipe_changes_no_flow_at_any_moment_and_ends_in_an_empty_plan(live
     )
     assert it.net.groups().keys() == {"default", "frontend", "db", "cache", "queue"}
     assert it.tofu.run("plan", "-detailed-exitcode").returncode == 0
+
+
+def test_a_rename_that_is_undone_ends_in_an_empty_plan_too(live):
+    it = Rename(live)
+    flows = live.aws.flows()
+    readopt(it.tofu, live("move", "web", "--to", "frontend", "--yes"))
+
+    it.tofu.set(name="web")
+    readopt(it.tofu, live("restore", "web", "--yes"))
+
+    assert it.tofu.run("plan", "-detailed-exitcode").returncode == 0
+    assert live.aws.flows() == flows

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.proofs.world import MODES, Tangle, by_name, quick, watch
-from tests.support import DELETE, placeholders
+from tests.support import DELETE, drop_subnets, placeholders
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -204,3 +204,19 @@ def test_the_victim_finds_the_job_and_the_store_holds_no_secret(aws, tool):
         assert job["flags"] == ["--ignore-latent"] and job["policy_hash"]
     stored = b"".join(path.read_bytes() for path in tool.folder.glob("state.db*"))
     assert b"thumbs" in stored and b"hunter2" not in stored
+
+
+def test_a_group_whose_vpc_has_gone_is_named_and_holds_up_no_other(aws, net, tool):
+    other = aws.network()
+    groups = [net.group("orphan"), other.group("fine")]
+    assert tool.delete(*groups).code == 0
+    drop_subnets(aws, net)
+    aws.client("ec2").delete_vpc(VpcId=net.vpc_id)
+
+    assert tool.restore("orphan", "--dry-run").code == 1
+    result = tool.restore(*groups)
+
+    assert result.code == 1
+    assert f"(orphan) cannot come back: {net.vpc_id} has been deleted" in result.err
+    assert "fine" in other.groups()
+    assert {job["state"] for job in tool.jobs()} == {"deleted", "restored"}

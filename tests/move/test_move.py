@@ -145,6 +145,9 @@ def test_a_merge_shows_gains_and_losses_and_copies_rules_when_asked(aws, net, to
     (mine,), (theirs,) = net.enis_of(moved), net.enis_of(resident)
     assert changes() == {(mine, "lost", 22), (mine, "gained", 443)}
     assert changes("--copy-rules") == {(mine, "gained", 443), (theirs, "gained", 22)}
+    verdict, hint = tool.move("old", "other", "--dry-run").out.splitlines()[-2:]
+    assert "merged into" in verdict and verdict.endswith("cuts live traffic of 1 resource.")
+    assert "--copy-rules" in hint
     assert not aws.writes
 
     assert tool.move("old", "other", "--copy-rules").code == 0
@@ -298,6 +301,9 @@ def test_a_later_run_of_a_rename_loses_no_rule_that_the_old_group_has_got_since(
     net.allow(old, "192.0.2.0/24", 22)
     aws.clear_calls()
 
-    assert (tool.move("old", "new").code, aws.writes) == (3, [])
+    for flags in ["--dry-run"], []:
+        result = tool.move("old", "new", *flags)
+        assert (result.code, aws.writes) == (3, [])
+        assert "tcp/22 from 192.0.2.0/24" in result.out and "--copy-rules" in result.out
     assert tool.move("old", "new", "--copy-rules").code == 0
     assert aws.allows("192.0.2.255", late, 22)

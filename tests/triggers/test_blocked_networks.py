@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sg_unblocker.triggers import events
-from tests.support import PROTECT, TERRAFORM, actions
+from tests.support import PROTECT, TERRAFORM, actions, drop_subnets
 from tests.triggers.records import record
 
 
@@ -15,11 +15,6 @@ def stall(aws, id, *, agent=TERRAFORM, times=2):
         with pytest.raises(ec2.exceptions.ClientError, match="DependencyViolation"):
             ec2.delete_vpc(VpcId=id) if id.startswith("vpc-") else ec2.delete_subnet(SubnetId=id)
         aws.clock.sleep(20)
-
-
-def drop_subnets(aws, net):
-    for subnet in net.subnet_ids:
-        aws.client("ec2").delete_subnet(SubnetId=subnet)
 
 
 @pytest.mark.parametrize("feed", ["polling", "queue"])

@@ -105,7 +105,7 @@ def move(
     reason: o.Reason = "",
     format: o.Format = "text",
 ) -> Exit:
-    """Rename a group, or merge it into another. No flow is dropped on the way."""
+    """Rename a group with no flow dropped, or merge it into another."""
     from sg_unblocker.cli.move import MoveOptions, move_group
 
     options = MoveOptions(to, vpc, copy_rules, redeploy, description, allow_unchecked, reason)

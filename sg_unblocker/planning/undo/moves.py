@@ -84,7 +84,7 @@ def remove_target(
     history: History, log: RuleLog, back: Return, moving: Collection[str]
 ) -> tuple[list[Step], list[str]]:
     """The steps that delete a target which the move created, or else why that stays."""
-    target = _created_target(history, back)
+    target = created_target(history, back)
     if target is None or moving:
         return [], []
     if why := _use_of(history, log, back, target):
@@ -101,7 +101,7 @@ def remove_target(
 
 def rules_left_behind(history: History, log: RuleLog, back: Return) -> Iterator[str]:
     """After a rename, people edit the new group. Its holders lose those rules as they move back."""
-    target, ours = _created_target(history, back), _added(log, back)
+    target, ours = created_target(history, back), _added(log, back)
     for rule in _other_rules(history, log, back, target) if target else ():
         if log.fact(rule) not in ours:
             it = phrases.rule_in_group(rule, history.snapshot.names)
@@ -121,6 +121,15 @@ def _added(log: RuleLog, back: Return) -> dict[RuleFact, None]:
     return dict.fromkeys(log.fact(step.rule, entry.id) for step, entry in steps)
 
 
+def rule_ids_since(history: History, back: Return) -> dict[str, str]:
+    """For the rules that a rename copied: the ids that other undos have given the originals."""
+    ids = {old: old for record in back.records for old in record.job.renamed_ids}
+    undone = (record for record in history.records if ids and not record.in_force())
+    for record in sorted(undone, key=lambda record: record.undone_at or ""):
+        ids = {old: record.job.undo_result.new_rule_ids.get(now, now) for old, now in ids.items()}
+    return {old: now for old, now in ids.items() if old != now}
+
+
 def new_versions(back: Return) -> Iterator[str]:
     swaps = (swap for record in back.records for swap, _ in record.journal.forward(SwapVersion))
     for template in sorted({swap.holder.settings["template"] for swap in swaps}):
@@ -132,7 +141,7 @@ def _members(history: History, record: Record) -> list[Holder]:
     return [holder for group_id in ids for holder in history.snapshot.holders_of(group_id)]
 
 
-def _created_target(history: History, back: Return) -> Group | None:
+def created_target(history: History, back: Return) -> Group | None:
     snapshot = history.snapshot
     for record in back.records:
         for step, entry in record.journal.forward(CreateGroup) if record.job.request.move else ():
@@ -157,7 +166,7 @@ def _use_of(history: History, log: RuleLog, back: Return, target: Group) -> str:
     snapshot = history.snapshot
     users = (*snapshot.holders_of(target.id), *snapshot.latent_of(target.id))
     if users:
-        return f"{users[0]} still has it"
+        return f"{users[0]} still has it, and `delete` removes it once that has let go"
     if _other_rules(history, log, back, target):
         return "it has rules, or is named in rules, that the move did not add"
     if tags.marks(target.tags):

@@ -38,8 +38,9 @@ def plan_undo(history: History) -> UndoPlan:
     for back in history.returns.values():
         own, result = _plan(history, log, back, holders[back], lent.get(back.subjects[0], ()))
         steps += own
+        created = moves.created_target(history, back) if holders[back].moving else None
         groups += (
-            GroupUndo(it.group, back.current_id, result, it.group.id != back.group.id)
+            GroupUndo(it.group, back.current_id, result, it.group.id != back.group.id, created)
             for it in back.records
         )
     ordered = in_order(steps)
@@ -101,7 +102,7 @@ def _plan(
     rolling_back = back.records[0].job.state is JobState.ROLLING_BACK
     return steps, UndoResult(
         restored_as=back.current_id if back.recreated and not back.creation else "",
-        new_rule_ids=rules.new_ids,
+        new_rule_ids=moves.rule_ids_since(history, back) | rules.new_ids,
         differences=tuple(dict.fromkeys(differences)),
         incomplete=bool(failures or (rolling_back and back.records[0].journal.forward(DeleteEni))),
         pending_rules=tuple(rules.pending),
