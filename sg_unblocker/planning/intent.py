@@ -54,7 +54,9 @@ def is_member(holder: Holder) -> bool:
 
 
 def has_members(snapshot: Snapshot, group_id: str) -> bool:
-    return any(map(is_member, snapshot.holders_of(group_id)))
+    """A service that could not be read may have some."""
+    unread = any(not scan.waivable and scan.concerns(group_id) for scan in snapshot.failed)
+    return unread or any(map(is_member, snapshot.holders_of(group_id)))
 
 
 def names_nobody(snapshot: Snapshot, rule: Rule) -> bool:

@@ -12,10 +12,12 @@ from sg_unblocker.model.steps import (
     CreateGroup,
     DeleteGroup,
     Phase,
+    Revoke,
     Step,
     Swap,
     SwapVersion,
     Untag,
+    Wait,
 )
 from sg_unblocker.planning.forward import disassociation
 from sg_unblocker.planning.moving import launched_from
@@ -63,6 +65,16 @@ def newcomers(history: History, back: Return, moving: Collection[str]) -> list[H
         if holder.live and holder.key not in known and not (holder.enis and tasks >= {*holder.enis})
     )
     return [*holders, *_new_references(history, moves[-1])]
+
+
+def unread(history: History, back: Return) -> Iterator[Wait]:
+    """A service that could not be read may have such a newcomer."""
+    for request in (it.job.request for it in back.records if it.job.request.move):
+        ids = history.current_ids(request.replace_with)
+        for scan in history.snapshot.failed:
+            if any(map(scan.concerns, ids)) and not (scan.waivable and request.allow_unchecked):
+                reason = f"to read {scan.source} again: {scan.error}"
+                yield Wait(phase=Phase.SETTLE, subjects=back.subjects, reason=reason)
 
 
 def _new_references(history: History, move: Record) -> Iterator[Latent]:
@@ -169,8 +181,6 @@ def _use_of(history: History, log: RuleLog, back: Return, target: Group) -> str:
         return f"{users[0]} still has it, and `delete` removes it once that has let go"
     if _other_rules(history, log, back, target):
         return "it has rules, or is named in rules, that the move did not add"
-    if tags.marks(target.tags):
-        return "another job is working on it"
-    waived = back.records[0].job.request.allow_unchecked
-    unread = [s for s in snapshot.failed if s.concerns(target.id) and not (s.waivable and waived)]
-    return f"{unread[0].source} could not be read" if unread else ""
+    if back.failed(Revoke):
+        return "a rule that the move added could not be revoked"
+    return "another job is working on it" if tags.marks(target.tags) else ""

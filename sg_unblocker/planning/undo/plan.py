@@ -78,6 +78,7 @@ def _plan(
                     f"the rules that the move added stay, since {relying[0]} relies on them"
                 )
             deletes, stays = moves.remove_target(history, log, back, holders.moving)
+            steps += moves.unread(history, back)
             steps += [*(() if relying else lent), *removals, *deletes]
             kept += stays
         steps += _untag(back)
