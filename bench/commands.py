@@ -43,19 +43,25 @@ def modes() -> None:
 
 
 def move() -> None:
-    # A twin for each naming group, or a new version for each template. Swaps have a burst of 100.
-    shapes = {"naming groups": estates.star, "templates": estates.templates}
+    # With the fewest calls for each: a twin, or new versions. Swaps have a burst of 100.
+    shapes = {
+        "naming groups": (estates.star, 1),
+        "templates": (estates.templates, 3),
+        "instances": (estates.fleet, 0),
+    }
     for size in 3, 60:
-        for name, build in (*shapes.items(), ("instances", estates.fleet)):
+        for name, (build, each) in shapes.items():
             with bench() as b:
-                net, calls = b.aws.network(), size * (name in shapes)
+                net, calls = b.aws.network(), size * each
                 group = build(net, size)
                 before = b.aws.flows()
                 timing = b.ours("move", "--yes", group, "--to", "renamed")
                 _floor(timing.show(f"move, {size} {name}"), calls)
                 check(not net.enis_of(group) and b.aws.flows() == before, "it has not moved")
                 _refill(b)
-                _floor(b.ours("restore", "--yes", group).show(f"restore, {size} {name}"), calls)
+                timing = b.ours("restore", "--yes", group)
+                # The default only has to point to its old version again.
+                _floor(timing.show(f"restore, {size} {name}"), min(calls, size))
                 check("renamed" not in net.groups(), "the new group is still there")
 
 

@@ -89,10 +89,13 @@ def fleet(net: Network, size: int) -> str:
 
 
 def templates(net: Network, size: int) -> str:
-    """A group that this many launch templates name, each in all of its 20 versions."""
+    """A group that this many launch templates name, each in all of its 20 versions.
+
+    The default differs from the latest, so a move needs three new versions of each.
+    """
     group = net.group("fleet")
     for number in range(size):
-        net.launch_template(f"template-{number}", *[[group]] * 20)
+        net.launch_template(f"template-{number}", [group, net.default_group], *[[group]] * 19)
     return group
 
 

@@ -1,18 +1,29 @@
 """Takes jobs back: the same pass for a rollback and for `restore`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from sg_unblocker.aws import ec2
+from sg_unblocker.aws.reader import Reader
 from sg_unblocker.engine.context import Engine, Pass
 from sg_unblocker.engine.execute import Outcome, execute
 from sg_unblocker.engine.inspect import Inspection, inspect
-from sg_unblocker.model import phrases, transitions
+from sg_unblocker.model import phrases, tags, transitions
 from sg_unblocker.model.holder import Rollout
 from sg_unblocker.model.job import Job, JobState, UndoResult
 from sg_unblocker.model.journal import EntryStatus, Journal
 from sg_unblocker.model.network import Group, PeerKind, Rule
 from sg_unblocker.model.plan import UndoPlan
-from sg_unblocker.model.steps import Authorize, DeleteGroup, Phase, Revoke, Swap, Wait, WaitFor
+from sg_unblocker.model.steps import (
+    Authorize,
+    CreateGroup,
+    DeleteGroup,
+    Phase,
+    Revoke,
+    Swap,
+    Wait,
+    WaitFor,
+)
 from sg_unblocker.planning.undo.history import History, Record
 from sg_unblocker.planning.undo.plan import plan_undo
 from sg_unblocker.state.store import created_link
@@ -87,6 +98,7 @@ def read_history(
     own = [record for record in records if record.job.id in ids]
     successors = [(record.group.id, new) for record in records for new in record.successors]
     groups = {it for record in own for it in (record.group.id, *record.journal.placeholders)}
+    groups |= _created_unrecorded(Reader(engine.aws, jobs[0].target, check), own)
     moves = [record.job.request for record in own if record.job.request.move]
     groups |= {it.replace_with for it in moves if not it.replacement_is_new}
     while more := {new for old, new in successors if old in groups} - groups:
@@ -107,6 +119,13 @@ def read_history(
     )
     snapshot = inspect(engine.aws, engine.config.policy, jobs[0].target, wanted, check)
     return History(snapshot, records, ids, engine.config.triggers.tag.key)
+
+
+def _created_unrecorded(reader: Reader, records: Iterable[Record]) -> set[str]:
+    """After a crash or a timeout, only its tag leads to a group that a job has created."""
+    creations = (pair for record in records for pair in record.journal.forward(CreateGroup))
+    batches = {step.tags[tags.BATCH] for step, entry in creations if not entry.result}
+    return {group.id for group in ec2.groups(reader, f"tag:{tags.BATCH}", batches)}
 
 
 def related_jobs(engine: Engine, jobs: Sequence[Job]) -> list[Record]:

@@ -55,6 +55,7 @@ class Why(StrEnum):
     # The replacement.
     NO_SUCH_REPLACEMENT = auto()
     REPLACEMENT_GOES_TOO = auto()
+    REPLACEMENT_UNFINISHED = auto()
     REPLACEMENT_ELSEWHERE = auto()
     # A move.
     UNFIT_TARGET = auto()

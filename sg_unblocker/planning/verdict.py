@@ -210,6 +210,10 @@ class _Verdict:
         )
         if self.terms.restores(other):
             yield refusal(Why.BEING_RESTORED, f"group {other}")
+        # Its rules may be incomplete, and that job's undo would delete it.
+        if (batch := other.tags.get(tags.BATCH, "")) != self.intent.batch:
+            for group in self.snapshot.open_batches.get(batch, ()):
+                yield refusal(Why.REPLACEMENT_UNFINISHED, f"group {other}", group=group)
         usable = {other.vpc_id} | {
             association.vpc_id
             for association in self.snapshot.associations_of(other.id)

@@ -115,6 +115,7 @@ WORDS = {
     Why.OTHER_JOB: ("job {job} is working on it", "let that finish, or undo it with `restore`"),
     Why.NO_SUCH_REPLACEMENT: ("there is no such group", "name another"),
     Why.REPLACEMENT_GOES_TOO: ("it is to be deleted too", "name another"),
+    Why.REPLACEMENT_UNFINISHED: ("the open job on {group} has created it", "let that job finish"),
     Why.REPLACEMENT_ELSEWHERE: ("it cannot be used in {vpc}", "name another"),
     Why.UNFIT_TARGET: ("it is {what}", "name another"),
     Why.TARGET_LACKS_TAG: (

@@ -1,11 +1,14 @@
 """`move` and its undo, where the groups, the templates or the timing are not the usual ones."""
 
+from contextlib import suppress
+
 import pytest
 
 from sg_unblocker.engine import attended
 from sg_unblocker.sandbox import services
 from sg_unblocker.sandbox.services import tasks
 from tests.move.shared_group import in_use, template
+from tests.proofs.dying import Died
 from tests.proofs.world import quick, watch
 from tests.support import after, revoke
 
@@ -218,3 +221,24 @@ def test_a_restore_leaves_a_second_interface_that_always_had_the_target(aws, net
     result = tool.restore("old")
 
     assert net.groups_of(second) == {other} and "relies on them" in result.out
+
+
+def test_a_target_that_a_crash_left_unfinished_takes_no_merge_and_stays_if_it_is_used(
+    aws, net, tool
+):
+    net.instance([net.group("old")])
+    net.instance([net.group("third")])
+
+    def crash():
+        raise Died
+
+    after(aws, "CreateSecurityGroup", crash)
+    with suppress(Died):
+        tool.move("old", "new")
+    aws.clear_calls()
+    assert (tool.move("third", "new").code, aws.writes) == (3, [])
+    stranger = net.instance([net.groups()["new"]])
+
+    result = tool.restore("old")
+
+    assert result.code == 0 and f"{stranger}" in result.out and "new" in net.groups()
