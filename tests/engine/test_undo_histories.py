@@ -195,3 +195,18 @@ def test_a_group_that_someone_takes_off_in_mid_restore_stays_off(aws, tool, anot
 
     assert history.net.groups_of(holder) == {b}
     assert "someone has changed its groups again" in result.text
+
+
+@pytest.mark.parametrize("moment", [4, 5])  # Before its id is journalled, and after.
+def test_a_rule_that_names_a_half_created_group_does_not_count_as_revoked(aws, tool, moment):
+    history = History(aws, tool, [], [{"b"}, {"a"}, {"c"}])
+    ids = history.net.groups()
+    history.delete(["c"], "keep")
+    history.restore(["c"], dies_at=moment)
+    assert actions(aws)[-1] == "CreateSecurityGroup"
+    history.allow("b", "c")
+    history.delete(["b"], "keep")
+
+    assert history.restore([ids["b"]]).code == history.restore([ids["c"]]).code == 0
+
+    history.assert_exact()

@@ -188,6 +188,10 @@ class History:
         found = self._existing(identity) + [it for it in [group_id] if self.exists(it)]
         return list(dict.fromkeys([coming.current_id, *found] if coming else found))
 
+    def every_id(self, identity: str) -> list[str]:
+        """Also those that are gone, and one whose creation has yet to be finished."""
+        return [identity, *self._ids.get(identity, ())]
+
     def returning(self, *group_ids: str) -> list[Return]:
         """Those of the groups, or of the groups that they stand in for, that are coming back."""
         found = (
@@ -215,7 +219,7 @@ class History:
             group_id = record.group.id
 
     def _existing(self, identity: str) -> list[str]:
-        return [it for it in (identity, *self._ids.get(identity, ())) if self.exists(it)]
+        return [it for it in self.every_id(identity) if self.exists(it)]
 
     def _return(self, identity: str, records: list[Record]) -> Return:
         def depth(group_id: str) -> int:

@@ -93,8 +93,7 @@ class RuleLog:
 
     def present(self, fact: RuleFact) -> list[Rule]:
         """Its copies in the snapshot."""
-        peers = [fact.peer, *self._history.current_ids(fact.peer)]
-        places = product(self._history.current_ids(fact.owner), dict.fromkeys(peers))
+        places = product(self._history.current_ids(fact.owner), self._history.every_id(fact.peer))
         found = (self._rules_of(owner).get((*fact[1:5], peer)) for owner, peer in places)
         return list(filter(None, found))
 
