@@ -210,3 +210,21 @@ def test_a_rule_that_names_a_half_created_group_does_not_count_as_revoked(aws, t
     assert history.restore([ids["b"]]).code == history.restore([ids["c"]]).code == 0
 
     history.assert_exact()
+
+
+def test_a_rule_closed_between_two_mirrors_stays_closed_in_both_restores(aws, tool):
+    history = History(aws, tool, [("b", "a")], [{"a"}, {"c"}, {"b"}])
+    ids = history.net.groups()
+
+    def in_the_original(call):
+        return call.action == "RevokeSecurityGroupIngress" and call.params["GroupId"] == ids["b"]
+
+    # Then the first sign of the rule in the journals is its copy in the mirror.
+    aws.throttle(in_the_original, times=4)
+    history.delete(["a", "b"], "keep")
+    aws.clear_faults()
+    history.revoke(1001)
+
+    assert history.restore([ids["b"]]).code == history.restore([ids["a"]]).code == 0
+
+    history.assert_exact()

@@ -238,5 +238,4 @@ class RuleLog:
         # A mirror that no holder has been given says nothing about its group.
         if not all(job.journal.swaps for job in mirrored):
             return None
-        depth = 0 if seen is Seen.CLOSED else len(mirrored)
-        return Sighting(depth, at, seen, rule, record, recent)
+        return Sighting(len(mirrored), at, seen, rule, record, recent)

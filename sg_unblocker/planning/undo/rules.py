@@ -87,7 +87,7 @@ class _Rules:
             r.key in self.revoked and r.key not in self.put_back for r in on_the_group
         )
         if not added_again and (evidence := self.log.closed(fact)):
-            self._leave_closed(evidence, removals, on_the_group)
+            self._leave_closed(fact, evidence, removals, on_the_group)
         elif removals or on_mirror:
             found = [(it.at, it.rule) for it in self.log.removals(fact)] + (
                 [(NOW, on_mirror)] if on_mirror else []
@@ -112,7 +112,7 @@ class _Rules:
         return self.back.current_id in ends and ends.isdisjoint(self.back.mirrors)
 
     def _leave_closed(
-        self, evidence: Sighting, removals: list[Sighting], on_the_group: list[Rule]
+        self, fact: RuleFact, evidence: Sighting, removals: list[Sighting], on_the_group: list[Rule]
     ) -> None:
         if not (
             on_the_group or self._since_we_began(removals) or evidence.record in self.back.records
@@ -130,7 +130,8 @@ class _Rules:
         self.result.steps += (
             Revoke(phase=Phase.ALLOW, subjects=self.back.subjects, rule=it) for it in on_the_group
         )
-        self.result.closed.append(rule)
+        # By identities, since a mirror no longer stands for its group once this undo is over.
+        self.result.closed.append(rule.moved_to(fact.owner).naming(fact.peer))
         self._differs(rule, REVOKED_SINCE)
 
     def _put_back(self, rule: Rule, at: str, removals: Sequence[Sighting]) -> str:
