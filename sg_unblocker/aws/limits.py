@@ -57,6 +57,12 @@ class Bucket:
             self._add(1)
             raise
 
+    def throttled(self) -> None:
+        """AWS has no token left, since others use its bucket too. The retry costs one more."""
+        self._add(0)
+        with self._lock:
+            self._tokens = min(self._tokens, 0) - 1
+
     def _add(self, tokens: int) -> float:
         """Returns how long it takes until the bucket is no longer overdrawn."""
         with self._lock:

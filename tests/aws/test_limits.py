@@ -33,3 +33,15 @@ def test_a_wait_for_a_token_can_be_ended_and_gives_the_token_back():
     assert clock.now() - began == 2
     bucket.take()
     assert clock.now() - began == pytest.approx(10)
+
+
+def test_after_one_throttle_we_no_longer_count_on_a_full_bucket(aws):
+    aws.throttling = True
+    other, ours = (Reader(Aws(clock=aws.clock), Target(ACCOUNT, REGION)) for _ in range(2))
+    for _ in range(96):
+        other.get("ec2", "DescribeVpcs")
+
+    for _ in range(50):
+        ours.get("ec2", "DescribeVpcs")
+
+    assert sum(bool(call.error) for call in aws.calls) == 1

@@ -61,8 +61,8 @@ def _likely_calls(step: SwapVersion) -> list[tuple[str, str]]:
     settings = step.holder.settings
     if settings["pin"] == LATEST_VERSION:
         return [("ec2", CREATE)]
-    if settings["version"] == settings["latest"]:
-        # An earlier step has copied the latest version, and this one only points to that copy.
+    if step.prefer or settings["version"] == settings["latest"]:
+        # It only points: back to its old version, or to an earlier step's copy of the latest.
         return [templates.POINTING_CALLS[step.holder.kind]]
     return [("ec2", CREATE), ("ec2", CREATE)]
 
