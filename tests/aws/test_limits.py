@@ -36,12 +36,11 @@ def test_a_wait_for_a_token_can_be_ended_and_gives_the_token_back():
 
 
 def test_after_one_throttle_we_no_longer_count_on_a_full_bucket(aws):
-    aws.throttling = True
-    other, ours = (Reader(Aws(clock=aws.clock), Target(ACCOUNT, REGION)) for _ in range(2))
-    for _ in range(96):
-        other.get("ec2", "DescribeVpcs")
+    reader, began = Reader(Aws(clock=aws.clock), Target(ACCOUNT, REGION)), aws.clock.now()
+    aws.throttle("DescribeVpcs", times=1)
 
-    for _ in range(50):
-        ours.get("ec2", "DescribeVpcs")
+    for _ in range(20):
+        reader.get("ec2", "DescribeVpcs")
 
-    assert sum(bool(call.error) for call in aws.calls) == 1
+    # At EC2's refill of 20 a second, the retry included.
+    assert aws.clock.now() - began == pytest.approx(1, abs=0.01)
