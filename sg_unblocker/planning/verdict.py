@@ -11,6 +11,7 @@ from sg_unblocker.model.plan import GroupPlan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Mode, Trigger
 from sg_unblocker.model.snapshot import Snapshot
+from sg_unblocker.model.steps import Swap
 from sg_unblocker.planning import clearing
 from sg_unblocker.planning.intent import Intent, Terms, to_edit
 from sg_unblocker.planning.moving import judge_move
@@ -230,12 +231,17 @@ class _Verdict:
             self.policy.latent_references == "warn" and self.request.trigger is not Trigger.CLEANUP
         )
         warn |= bool(self.request.clears) and clearing.unusable(self.snapshot, self.group)
+        swaps, now = self.intent.journal.forward(Swap), self.snapshot.taken_at
+        just_edited = {swap.holder.id for swap, entry in swaps if entry.is_recent(now)}
         for latent in self.latent:
             data = {"source": latent.source, "breaks": latent.breaks, "way_out": latent.way_out}
             if latent.source == PEERED_VPC and self.request.mode is Mode.KEEP:
                 yield refusal(Why.PEERED_RULE, latent, **data)
             elif warn or self.request.ignore_latent:
                 self.notes.append(f"{latent}: {latent.breaks}")
+            elif latent.resource.id in just_edited and not self.request.move:
+                error = "its listing may not show our change yet"
+                yield refusal(Why.SCAN_FAILED, latent, error=error, source=latent.source)
             else:
                 yield refusal(Why.LATENT, latent, **data)
 

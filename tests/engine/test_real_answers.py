@@ -176,3 +176,15 @@ def test_a_delete_that_was_throttled_is_not_sent_again_once_the_tag_has_gone(aws
     tool.sweep()
 
     assert net.exists(group) and net.tags_of(group) == {}
+
+
+def test_a_stale_listing_of_a_function_that_we_have_edited_is_read_again(aws, net, tool):
+    aws.delays.lambda_update, aws.delays.lambda_drain = 0.1, 0.1
+    web, other = net.group("web"), net.group("other")
+    net.function("thumbnails", [web, other])
+    stale = lambda: aws.stale_read("ListFunctions", times=1, writes=1)  # noqa: E731
+    after(aws, "UpdateFunctionConfiguration", stale)
+
+    assert tool.delete(web).code == 0
+
+    assert actions(aws).count("UpdateFunctionConfiguration") == 1
