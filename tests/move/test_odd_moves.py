@@ -242,3 +242,17 @@ def test_a_target_that_a_crash_left_unfinished_takes_no_merge_and_stays_if_it_is
     result = tool.restore("old")
 
     assert result.code == 0 and f"{stranger}" in result.out and "new" in net.groups()
+
+
+def test_an_undo_keeps_traffic_although_a_listing_still_shows_the_revoked_twins(aws, net, tool):
+    old = net.group("old")
+    net.allow(old, old, 7000)
+    net.instance([old])
+    net.instance([old])
+    flows = aws.flows()
+    assert tool.move("old", "new").code == 0
+    aws.stale_read("DescribeSecurityGroups", times=2, writes=4)
+    watch(aws, flows, keep=True)
+
+    assert tool.restore("old").code == 0
+    assert aws.flows() == flows

@@ -63,6 +63,11 @@ class Vpc:
     def protected(self):
         return any(protected and members & self.doomed for _, members, protected in self.resources)
 
+    @property
+    def has_protected_bystander(self):
+        """It may be at the other end of a rule that is lost."""
+        return self.mode != "keep" and any(protected for *_, protected in self.resources)
+
 
 @st.composite
 def vpcs(draw):
@@ -144,8 +149,8 @@ def test_every_promise_holds_in_a_random_vpc(one_by_one, vpc):
 
         result = tool.delete(*arguments)
 
-        if vpc.protected:
-            assert (result.code, aws.writes) == (3, [])
+        if vpc.protected or (result.code and vpc.has_protected_bystander):
+            assert (result.code, aws.writes) == (3, []) and "protected" in result.out
             return
         assert result.code == 0, result.text
         assert not any(map(net.exists, doomed))

@@ -115,6 +115,8 @@ def _plan(
 def _temporary_twins(history: History, log: RuleLog, back: Return) -> Iterator[Authorize]:
     """Holders move back one at a time too. These end with the job's other loans."""
     for record in back.records:
+        # A stale read may still show a twin that the move has revoked.
+        revoked = {step.rule.key for step, _ in record.journal.forward(Revoke)}
         for step, entry in record.journal.forward(Authorize):
             original, twin = step.copy_of, step.rule
             if not (step.temporary and original) or log.closed(log.fact(original, entry.id)):
@@ -122,7 +124,8 @@ def _temporary_twins(history: History, log: RuleLog, back: Return) -> Iterator[A
             new = record.job.request.replace_with
             moving = dict.fromkeys((original.group_id, original.peer), new)
             replacements = Replacements(history.snapshot, moving, [record.journal])
-            if log.present(log.fact(twin)) or not replacements.outlasts_the_move(original):
+            there = twin.key not in revoked and log.present(log.fact(twin))
+            if there or not replacements.outlasts_the_move(original):
                 continue
             owners, peers = map(history.current_ids, (twin.group_id, twin.peer))
             if owners and peers:
