@@ -1,6 +1,7 @@
 """Keeps every test away from real accounts and the user's files, and provides the sandbox."""
 
 import os
+import signal
 from contextlib import closing
 from functools import cache, partial
 from types import SimpleNamespace
@@ -30,6 +31,10 @@ _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(He
 settings.register_profile("quick", max_examples=10, derandomize=True, **_PATIENT)
 settings.register_profile("soak", max_examples=2000, derandomize=False, **_PATIENT)
 settings.load_profile("quick")
+
+
+# A shell starts a background job with this ignored. Children inherit that, and Ctrl-C tests hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")
