@@ -44,7 +44,7 @@ def running(*lines):
         f'module.a[0].module.b["é: \\"x\\""].{APP}["k"]: Destroying... [id={OLD}]',
         f"09:32:46.963 STDOUT terraform: {START}",
         f"\x1b[0;90m09:32:46.963\x1b[0m \x1b[0;37mSTDOUT\x1b[0m [envs/preview] tofu: {START}",
-        f"[/work/envs/preview] {START}",
+        f"[/src/envs/preview] {START}",
     ],
 )
 def test_a_delete_is_seen(line):
