@@ -228,3 +228,19 @@ def test_a_rule_closed_between_two_mirrors_stays_closed_in_both_restores(aws, to
     assert history.restore([ids["b"]]).code == history.restore([ids["a"]]).code == 0
 
     history.assert_exact()
+
+
+@pytest.mark.parametrize("moment", [11, 12, 13])  # Around the twin in the journal.
+def test_a_twin_that_a_crash_kept_from_a_group_since_deleted_is_not_a_closed_rule(
+    aws, tool, moment
+):
+    history = History(aws, tool, [("d", "b")], [{"b"}, {"a"}])
+    ids = history.net.groups()
+    history.delete(["b"], "keep", dies_at=moment)
+    history.delete(["d"], "cut")
+    history.delete(["b"], "keep")
+
+    history.restore([ids["d"]])
+    history.restore_everything()
+
+    history.assert_exact()

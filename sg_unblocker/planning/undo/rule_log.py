@@ -150,6 +150,7 @@ class RuleLog:
                 self._just_added[self.fact(rule, entry.id)].append(rule)
             # Holders move only once every rule has been read back, with or without an answer.
             confirmed = entry.status is EntryStatus.PENDING and entry.id < last_swap
+            confirmed = confirmed and not self._deleted_before(rule.group_id, last_swap)
             if confirmed or entry.status in (EntryStatus.DONE, EntryStatus.SKIPPED):
                 self._note_added(rule, entry, record)
             forward = entry.may_have_landed and not entry.undo_round
@@ -166,6 +167,11 @@ class RuleLog:
             if not together and self.fact(step.rule, entry.id) not in self.temporary:
                 self._lend(record, step.rule, entry.id, added=False)
                 self._note_added(step.rule.naming(replacement), entry, record)
+
+    def _deleted_before(self, group_id: str, at: str) -> bool:
+        """Then its rules were no longer needed, and nobody has read them back."""
+        record = self._history.last_job_on.get(group_id)
+        return bool(record and any(e.id < at for _, e in record.journal.forward(DeleteGroup)))
 
     def _relied_on(self) -> Iterator[Loan[RuleFact]]:
         """A job adds no rule that its replacement has, although that may be another job's loan."""
