@@ -244,3 +244,15 @@ def test_a_twin_that_a_crash_kept_from_a_group_since_deleted_is_not_a_closed_rul
     history.restore_everything()
 
     history.assert_exact()
+
+
+def test_a_rule_closed_on_a_mirror_after_its_peer_is_back_stays_closed(aws, tool):
+    history = History(aws, tool, [("c", "a")], [{"a"}, {"b"}, {"c"}])
+    ids = history.net.groups()
+    history.delete(["a", "c"], "keep")
+    history.restore([ids["a"]])
+    history.revoke(1001)
+
+    assert history.restore([ids["c"]]).code == 0
+
+    history.assert_exact()

@@ -127,7 +127,8 @@ class RuleLog:
             to_come_back = record.in_force() or rule.key in pending
             self._note(Seen.REMOVED if to_come_back else Seen.TAKEN_BACK, rule, at, record)
         for step, entry in record.journal.writes(Revoke):
-            if entry.undo_round:
+            # The removal of a mirror's rules says nothing of those that took their place.
+            if entry.undo_round and not self._has_given_way(step.rule, entry.id):
                 self._note(Seen.TAKEN_BACK, step.rule, entry.id, record)
 
     def _removed_by(self, record: Record) -> Iterator[tuple[Rule, str]]:
@@ -167,6 +168,10 @@ class RuleLog:
             if not together and self.fact(step.rule, entry.id) not in self.temporary:
                 self._lend(record, step.rule, entry.id, added=False)
                 self._note_added(step.rule.naming(replacement), entry, record)
+
+    def _has_given_way(self, rule: Rule, at: str) -> bool:
+        """Whether it is in a mirror that has since given way to its group, or names one."""
+        return self.fact(rule, at) != self.fact(rule)
 
     def _deleted_before(self, group_id: str, at: str) -> bool:
         """Then its rules were no longer needed, and nobody has read them back."""
@@ -220,8 +225,8 @@ class RuleLog:
     def _note_added(self, rule: Rule, entry: Entry, record: Record) -> None:
         """Only where its absence would show that someone has revoked it."""
         history = self._history
-        if self.fact(rule, entry.id) != self.fact(rule):
-            return  # It is in a mirror that has given way to its group, or it names one.
+        if self._has_given_way(rule, entry.id):
+            return
         relied_on = record.journal.swaps or record.journal.forward(Revoke)
         if not entry.undo_round and not (record.in_force() and relied_on):
             return
