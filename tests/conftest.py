@@ -1,5 +1,6 @@
 """Keeps every test away from real accounts and the user's files, and provides the sandbox."""
 
+import gc
 import os
 import signal
 from contextlib import closing
@@ -12,6 +13,7 @@ import botocore.endpoint
 import botocore.hooks
 import botocore.session
 import pytest
+import typer.testing
 from botocore.hooks import EventAliaser
 from botocore.httpsession import URLLib3Session
 from botocore.retries.quota import RetryQuota
@@ -32,6 +34,8 @@ settings.register_profile("quick", max_examples=10, derandomize=True, **_PATIENT
 settings.register_profile("soak", max_examples=2000, derandomize=False, **_PATIENT)
 settings.load_profile("quick")
 
+# By default, a fifth of the suite's time goes into the collector's walks over botocore's models.
+gc.set_threshold(50_000)
 
 # A shell starts a background job with this ignored. Children inherit that, and Ctrl-C tests hang.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -58,6 +62,13 @@ def _offline_botocore():
         patch.setattr(EventAliaser, "_alias_event_name", staticmethod(alias))
         # And it inspects the signature of each handler again.
         patch.setattr(botocore.hooks, "accepts_kwargs", lambda handler: True)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_command_tree():
+    """Typer's test runner would build every command again for each call."""
+    with mock.patch.object(typer.testing, "_get_command", cache(typer.testing._get_command)):
         yield
 
 
