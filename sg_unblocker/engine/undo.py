@@ -131,8 +131,8 @@ def _created_unrecorded(reader: Reader, records: Iterable[Record]) -> set[str]:
 def related_jobs(engine: Engine, jobs: Sequence[Job]) -> list[Record]:
     """These jobs, as they are given, and all others that have a bearing on undoing them.
 
-    For the groups themselves and their replacements, that is every job which touched them. For the
-    groups at the other ends of their rules, it is only those that gave them another id.
+    For the groups themselves and whatever stood in for them, that is every job which touched them.
+    For the groups at the other ends of their rules, it is only those that gave them another id.
     """
     records: dict[str, Record] = {}
     central: set[str] = {job.group.id for job in jobs}
@@ -169,8 +169,7 @@ def _widen(record: Record, central: set[str], ends: set[str]) -> None:
     family = {record.group.id, *record.successors}
     replacement = {record.job.request.replace_with} - {""}
     if not central.isdisjoint(family | replacement):
-        central |= family | replacement
-        ends.update(record.journal.placeholders)
+        central.update(family, replacement, record.journal.placeholders)
     elif not ends.isdisjoint(family):
         ends |= family
     for rule in _group_rules(record):

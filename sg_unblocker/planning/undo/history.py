@@ -67,16 +67,25 @@ def with_later_jobs(job_ids: Collection[str], records: Sequence[Record]) -> list
     """These jobs, and those that have since deleted their mirrors. They are undone together."""
     newest = {r.group.id: r for r in sorted(records, key=lambda r: r.job.id) if r.in_force()}
     found = {record.group.id: record for record in records if record.job.id in job_ids}
+    restored = {r.group.id: new for r in records if (new := r.job.undo_result.restored_as)}
+
+    def successors(record: Record) -> Iterator[str]:
+        """A mirror that was deleted and restored is still a mirror, under its new id."""
+        for group_id in record.successors:
+            while group_id:
+                yield group_id
+                group_id = restored.get(group_id, "")
+
     # A mirror cannot come back alone while its group is on the way back.
     for record in sorted(records, key=lambda record: record.job.id, reverse=True):
-        if record.job.state.undoing and not found.keys().isdisjoint(record.successors):
+        if record.job.state.undoing and not found.keys().isdisjoint(successors(record)):
             found.setdefault(record.group.id, record)
     rest = list(found.values())
     moves = {
         (it.group.id, it.job.request.replace_with): it.job.id for it in rest if it.job.request.move
     }
     while rest:
-        for successor in rest.pop().successors:
+        for successor in successors(rest.pop()):
             if successor in newest and successor not in found:
                 found[successor] = newest[successor]
                 rest.append(newest[successor])

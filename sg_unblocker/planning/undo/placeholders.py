@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from sg_unblocker.model import tags
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteGroup, Phase, Revoke, Step, Wait
 from sg_unblocker.planning.forward import disassociation
@@ -27,7 +28,8 @@ def remove_placeholders(
         stuck = any(back.finished.get(step.key, (step, ""))[1] for step in revokes)
         named = stuck if mirror else bool(rules)
         draining = not all(map(is_member, history.snapshot.holders_of(placeholder)))
-        if in_use or named or draining or (not mirror and _batch_goes_on(history, back)):
+        needed = not mirror and _another_job_needs(history, back, placeholder)
+        if in_use or named or draining or needed:
             spared.append(placeholder)
             continue
         for association in history.snapshot.associations_of(placeholder):
@@ -88,7 +90,10 @@ def _in_use(history: History, back: Return, placeholder: str, moving: Collection
     )
 
 
-def _batch_goes_on(history: History, back: Return) -> bool:
-    """The jobs of one batch share an empty placeholder."""
+def _another_job_needs(history: History, back: Return, empty: str) -> bool:
+    """The jobs of one batch share an empty placeholder, or an open restore has made it anew."""
     marked = history.snapshot.open_batches.get(back.records[0].job.batch, ())
-    return not all(history.returning(group.id) for group in marked)
+    group = history.snapshot.groups.get(empty)
+    restores = {it.job.id for it in history.records if it.job.state.undoing}
+    being_restored = bool(group and group.tags.get(tags.BATCH) in restores)
+    return being_restored or not all(history.returning(it.id) for it in marked)
