@@ -163,6 +163,10 @@ class Writer:
             self._journals[subject_id].put(entry)
         return entry
 
+    def link(self, steps: Sequence[Step], *resources: str) -> None:
+        """Lets an undo that starts from one of the resources find the jobs of these steps."""
+        self.store.link({self._jobs[it].id: resources for step in steps for it in step.subjects})
+
     def tries(self, step: Step) -> list[Entry]:
         """The earlier entries for this step, in whichever of its jobs has the most."""
         histories = (

@@ -16,9 +16,9 @@ from sg_unblocker.aws.batching import chunks
 from sg_unblocker.model.clock import CLOCK_SKEW
 from sg_unblocker.model.job import Job
 from sg_unblocker.model.journal import Entry
-from sg_unblocker.model.network import Target
+from sg_unblocker.model.network import PeerKind, Target
 from sg_unblocker.model.request import Attempt
-from sg_unblocker.model.steps import CreateGroup
+from sg_unblocker.model.steps import Authorize, CreateGroup
 from sg_unblocker.state.codec import (
     FORMAT_VERSION,
     KEEP_ATTEMPTS,
@@ -95,8 +95,12 @@ def _entry_pointers(entry: Entry) -> list[Key]:
     return [(index, entry.id) for index in indexes]
 
 
-def _created_links(journal: Iterable[Entry]) -> list[str]:
-    return [created_link(it.result) for it in journal if isinstance(it.step, CreateGroup)]
+def _links_since_version_1(journal: Iterable[Entry]) -> Iterator[str]:
+    for entry in journal:
+        if isinstance(entry.step, CreateGroup):
+            yield created_link(entry.result)
+        elif isinstance(entry.step, Authorize) and entry.step.rule.peer_kind is PeerKind.GROUP:
+            yield entry.step.rule.peer
 
 
 def _pointed_at(pointer: Item) -> str:
@@ -129,7 +133,7 @@ class DynamoStore:
                 # A job that ended with a delete lists what it created. Only others may not.
                 makers = (j.id for j in jobs if j.placeholders or j.undo or j.state.open)
                 journals = self.journals(makers)
-                self.link({job_id: _created_links(journals[job_id]) for job_id in journals})
+                self.link({it: _links_since_version_1(journals[it]) for it in journals})
             self._table.put(_STORE, {"id": self._id, "version": FORMAT_VERSION})
 
     @property

@@ -53,7 +53,12 @@ CREATE INDEX journals_entry ON journals (entry_id);
 INSERT OR IGNORE INTO links
     SELECT 'created:' || json_extract(body, '$.result'), job_id
     FROM entries JOIN journals ON entry_id = id
-    WHERE json_valid(body) AND json_extract(body, '$.step.action') = 'create-group'
+    WHERE json_valid(body) AND json_extract(body, '$.step.action') = 'create-group';
+INSERT OR IGNORE INTO links
+    SELECT json_extract(body, '$.step.rule.peer'), job_id
+    FROM entries JOIN journals ON entry_id = id
+    WHERE json_valid(body) AND json_extract(body, '$.step.action') = 'authorize'
+        AND json_extract(body, '$.step.rule.peer_kind') = 'group'
 """
 MIGRATIONS = (FROM_VERSION_0, FROM_VERSION_1)
 

@@ -256,3 +256,46 @@ def test_a_rule_closed_on_a_mirror_after_its_peer_is_back_stays_closed(aws, tool
     assert history.restore([ids["c"]]).code == 0
 
     history.assert_exact()
+
+
+@pytest.mark.parametrize("closed", [False, True])
+@pytest.mark.parametrize("mode", ["keep", "move"])
+def test_a_copy_of_a_rule_that_came_to_name_a_mirror_later_is_followed(aws, tool, mode, closed):
+    history = History(aws, tool, [], [{"a"}, {"b"}, {"c"}])
+    ids = history.net.groups()
+    history.delete(["a"], "keep")
+    history.allow("c", "a")
+    history.delete(["c"], "keep") if mode == "keep" else history.move("c", "e")
+    if closed:
+        history.revoke(1001)
+
+    assert history.restore([ids["a"]]).code == history.restore([ids["c"]]).code == 0
+
+    history.assert_exact()
+
+
+def test_a_twin_closed_in_a_group_whose_delete_was_interrupted_stays_closed(aws, tool):
+    history = History(aws, tool, [("b", "a")], [{"a"}, {"c"}, {"b"}])
+    ids = history.net.groups()
+    aws.fail("DeleteSecurityGroup", "DependencyViolation", times=None)
+    assert tool.delete("b", "--timeout", "0").code == 4
+    aws.clear_faults()
+    history.move("a", "e")
+    history.revoke(1001)
+    assert history.delete(["b"], "cut").code == 0
+
+    assert history.restore([ids["a"]]).code == history.restore([ids["b"]]).code == 0
+
+    history.assert_exact()
+
+
+def test_a_rule_that_a_move_copied_comes_back_with_the_target(aws, tool):
+    history = History(aws, tool, [("b", OFFICE)], [{"b"}])
+    flows = history.flows()
+    history.move("b", "c", copy_rules=True)
+    history.delete(["c"], "cut")
+    history.revoke(1001)  # Only the old group has it, and nothing uses that any more.
+
+    history.restore(["c"])
+
+    assert history.flows() == flows

@@ -32,6 +32,8 @@ class History:
             self.members[create([self.net.groups()[name] for name in names])] = set(names)
         # By job: the holders that it gave a replacement, its name, and whether that got the rules.
         self.lent = {}
+        # By port: a closed rule, and the moves whose copies of it were in deleted groups just then.
+        self.copied = {}
         self.allowed = None
         aws.after_call(self._judge)
 
@@ -45,7 +47,17 @@ class History:
             self.rules[port] = (owner, peer)
 
     def revoke(self, port):
-        """Closes a port, in every copy of its rule that there is to see."""
+        """Closes a port, in every copy of its rule that there is to see.
+
+        What a move has copied is a rule of the target's own, so it may come back with the target.
+        """
+        moves = {
+            job["id"]
+            for job in self.tool.jobs()
+            if (lent := self.lent.get(job["id"])) and lent[2] and not self.stand_in(lent[1])
+            if any(f"/{port} " in entry["description"] for entry in job["journal"])
+        }
+        self.copied[port] = (self.rules[port], moves)
         for group in self.net.groups().values():
             ids = [it.id for it in self.net.rules_of(group) if it.permission.from_port == port]
             if ids:
@@ -136,13 +148,15 @@ class History:
 
     def without_us(self):
         """The first flows, with people's edits."""
-        return self._flows(self.members, {})
+        return self._flows(self.rules, self.members, {})
 
     def may_flow(self):
         """Those, and what the replacements that still count add to them."""
         members, successors = {h: set(names) for h, names in self.members.items()}, {}
+        rules = dict(self.rules)
         for job in self.tool.jobs():
             if job["id"] in self.lent and job["state"] not in UNDONE:
+                rules |= {p: rule for p, (rule, moves) in self.copied.items() if job["id"] in moves}
                 holders, new, copies = self.lent[job["id"]]
                 successors.setdefault(old := self.names[job["group_id"]], set()).add(new)
                 if copies:
@@ -150,9 +164,9 @@ class History:
                     successors.setdefault(new, set()).add(old)
                 for holder in holders:
                     members[holder].add(new)
-        return self._flows(members, successors)
+        return self._flows(rules, members, successors)
 
-    def _flows(self, members, successors):
+    def _flows(self, rules, members, successors):
         def widened(names):
             more = names.union(*(successors.get(name, ()) for name in names))
             return names if more == names else widened(more)
@@ -161,7 +175,7 @@ class History:
         sources = groups | {"192.0.2.255": {OFFICE}}
         return {
             (source, target, port)
-            for port, (owner, peer) in self.rules.items()
+            for port, (owner, peer) in rules.items()
             for source, target in product(sources, groups)
             if source != target and owner in groups[target] and widened({peer}) & sources[source]
         }

@@ -54,7 +54,7 @@ def create(writer: Writer, step: steps.CreateGroup) -> Entry:
             group_id = ""
     # The call has no client token, so an earlier try or a job of the same batch may have won.
     group_id = group_id or writer.eventually(lambda: _find_own(writer, step))
-    writer.store.link({job_id: [created_link(group_id)] for job_id in entry.job_ids})
+    writer.link([step], created_link(group_id))
     entry = writer.update(entry, EntryStatus.PENDING, result=group_id)
     strips = (partial(_strip, writer, rule) for rule in _rules_to_strip(writer, step, group_id))
     in_parallel(writer.eventually, strips)

@@ -12,7 +12,7 @@ from sg_unblocker.engine.handlers.registry import handles_several
 from sg_unblocker.engine.stops import Deferred
 from sg_unblocker.engine.writer import GROUP_GONE, StepFailed, Writer
 from sg_unblocker.model.journal import Entry, EntryStatus
-from sg_unblocker.model.network import Rule
+from sg_unblocker.model.network import PeerKind, Rule
 from sg_unblocker.model.steps import Authorize, Revoke
 
 DUPLICATE, RULE_GONE = "InvalidPermission.Duplicate", "InvalidSecurityGroupRuleId.NotFound"
@@ -32,6 +32,9 @@ def authorize(writer: Writer, steps: Sequence[Authorize]) -> list[Entry]:
         rules = map(ec2.rule, answer.get("SecurityGroupRules", ()))
         return {replace(steps[0], rule=rule).key: rule.id for rule in rules}
 
+    # If someone revokes one of these rules, the undo of its other group must learn of that.
+    if peers := {step.rule.peer for step in steps if step.rule.peer_kind is PeerKind.GROUP}:
+        writer.link(steps, first.group_id, *peers)
     writer.prepare(steps, "ec2", operation, lambda: None)
     with _reading_after_a_refusal(writer, steps):
         entries = writer.write(steps, Call("ec2", operation, params), DUPLICATE, results=new_ids)

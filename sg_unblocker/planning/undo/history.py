@@ -14,7 +14,7 @@ from itertools import product
 from sg_unblocker.model import tags
 from sg_unblocker.model.index import index
 from sg_unblocker.model.job import Job
-from sg_unblocker.model.journal import EntryStatus, Journal
+from sg_unblocker.model.journal import Entry, EntryStatus, Journal
 from sg_unblocker.model.network import Group
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Revoke, Step
@@ -44,6 +44,14 @@ class Record:
 
     def in_force(self, at: str = NOW) -> bool:
         return self.undone_at is None or at < self.undone_at
+
+    def has_read_since(self, write: Entry) -> bool:
+        """Whether `group` has the rules that the group had after another job's write.
+
+        Each pass reads the group again, but may miss what was written during it or just before.
+        """
+        steps = (it for it in self.journal if it.id > write.id and not it.undo_round)
+        return write.id < self.job.batch or not all(write.is_recent(it.at) for it in steps)
 
     @cached_property
     def successors(self) -> list[str]:

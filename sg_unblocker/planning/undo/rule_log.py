@@ -231,8 +231,7 @@ class RuleLog:
         if not entry.undo_round and not (record.in_force() and relied_on):
             return
         deleter = history.last_job_on.get(rule.group_id)
-        # A job keeps the rules that its group had, but those added during the job may be missing.
-        if history.exists(rule.group_id) or (deleter and entry.id < deleter.job.batch):
+        if history.exists(rule.group_id) or (deleter and deleter.has_read_since(entry)):
             self._note(
                 Seen.ADDED, rule, entry.id, record, entry.is_recent(history.snapshot.taken_at)
             )
