@@ -6,7 +6,7 @@ from dataclasses import replace
 from sg_unblocker.aws import ec2, vpcs
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Reader
-from sg_unblocker.holders import strays
+from sg_unblocker.holders import ownerless
 from sg_unblocker.holders.discover import find_holders
 from sg_unblocker.model import phrases
 from sg_unblocker.model.holder import FailedScan, Holder, HolderState
@@ -32,7 +32,7 @@ def of_enis(
 
 def _judged(eni: Eni, holders: Sequence[Holder], account: str) -> Holder:
     def in_use(reason: str) -> Holder:
-        return strays.of_eni("network-interface", eni, HolderState.FIXED, reason)
+        return ownerless.of_eni("network-interface", eni, HolderState.FIXED, reason)
 
     if not eni.detached:
         return in_use("it is attached")
@@ -51,7 +51,7 @@ def _judged(eni: Eni, holders: Sequence[Holder], account: str) -> Holder:
             return in_use(
                 holder.reason if holder.id == eni.id and holder.reason else f"{holder} has it"
             )
-    detached = strays.of_eni("network-interface", eni, HolderState.READY, "it is detached")
+    detached = ownerless.of_eni("network-interface", eni, HolderState.READY, "it is detached")
     return replace(detached, live=False)
 
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sg_unblocker.holders import strays
+from sg_unblocker.holders import ownerless
 from sg_unblocker.holders.services.interfaces import instance_id
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.index import index
@@ -182,7 +182,7 @@ class Describer:
                 place = f"{self._partition}:elasticloadbalancing:{self._target.region}:{eni.owner}"
                 id = f"arn:{place}:loadbalancer/{id}"
             return self.named(kind, id, {}, account=eni.owner)
-        return self._holder(strays.unknown(eni), eni)
+        return self._holder(ownerless.unknown(eni), eni)
 
     def _aws(self, command: str, id: str) -> str:
         words = command.format(vpc=self._vpc_id).split()

@@ -110,7 +110,7 @@ def _outline(subject: Subject) -> object:
 
 
 def _flood(work: Pass, new: Sequence[Job]) -> int:
-    """One line of default tags can doom a whole stack, and may reach its groups over two sweeps."""
+    """One line of default tags can tag a whole stack, and may reach its groups over two sweeps."""
     pending = [job for job in work.tracked if job.state.pending and job.tagged]
     count = len(new) + len(pending)
     if not new or count <= work.engine.config.policy.limits.groups_per_hour:
@@ -227,7 +227,7 @@ def with_plan(config: Config, jobs: Iterable[Job], plan: Plan) -> Iterator[Job]:
             kinds=frozenset(holder.kind for holder in verdict.holders),
             cuts_live_traffic=job.request.mode is Mode.CUT and bool(verdict.effect.edited),
             policy_hash=config.hash,
-            residents=verdict.residents if isinstance(verdict, GroupPlan) else (),
+            target_users=verdict.target_users if isinstance(verdict, GroupPlan) else (),
         )
         subject = verdict.subject
         tagged = isinstance(subject, Group) and config.triggers.tag.asks_for(subject)

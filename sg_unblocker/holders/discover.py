@@ -7,12 +7,12 @@ from sg_unblocker.aws import ec2
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError, OddAnswer, ServiceMissing, understood
 from sg_unblocker.aws.reader import Reader
-from sg_unblocker.holders import signatures, strays
+from sg_unblocker.holders import ownerless, signatures
 from sg_unblocker.holders.hints import on_endpoint
 from sg_unblocker.holders.kind import Odd, Scan
 from sg_unblocker.holders.named import find_named
+from sg_unblocker.holders.ownerless import unexplained
 from sg_unblocker.holders.services.endpoints import MANAGED_ENDPOINT
-from sg_unblocker.holders.strays import unexplained
 from sg_unblocker.holders.table import SCANS
 from sg_unblocker.model.holder import FailedScan, Holder, HolderState
 from sg_unblocker.model.index import index
@@ -54,13 +54,13 @@ def find_holders(
     for answer in suspected:
         doubtful = [eni for eni in answer.enis if eni.id in open_ids]
         if doubtful and answer.error:
-            failed.append(strays.in_doubt(answer.scan.name, answer.error, doubtful))
+            failed.append(ownerless.in_doubt(answer.scan.name, answer.error, doubtful))
     failed += _odd_records([*claimed, *suspected], open_ids, group_ids)
 
     holders += [endpoint for endpoint in managed if open_ids.intersection(endpoint.enis)]
     claimants = {eni.id: answer.scan for answer in claimed for eni in answer.enis}
     holders += [
-        _stray(eni, claimants.get(eni.id)) for eni in unexplained(rest, [*holders, *failed])
+        _ownerless(eni, claimants.get(eni.id)) for eni in unexplained(rest, [*holders, *failed])
     ]
     relevant = (holder for holder in holders if holder.enis or group_ids & set(holder.groups))
     by_key = index(relevant, lambda holder: [holder.key])
@@ -76,9 +76,9 @@ def _by_eni_alone(
         if not (eni.vpc_id and eni.subnet_id and eni.owner and eni.status):
             missing = "its VPC, subnet, owner or status is missing"
             error = OddAnswer(f"reading {eni.id}", "OddAnswer", missing)
-            failed.append(strays.in_doubt("network-interface", error, [eni]))
+            failed.append(ownerless.in_doubt("network-interface", error, [eni]))
     whole = unexplained(enis, failed)
-    foreign = [strays.foreign(eni) for eni in whole if eni.owner != reader.target.account]
+    foreign = [ownerless.foreign(eni) for eni in whole if eni.owner != reader.target.account]
     own = unexplained(whole, foreign)
     named, unread = find_named(reader, own)
     return foreign + named, failed + unread, unexplained(own, [*named, *unread])
@@ -95,7 +95,7 @@ def _claims_in_doubt(claimed: Iterable[Answer], holders: Sequence[Holder]) -> It
         scan = answer.scan
         doubtful = [eni for eni in answer.enis if scan.claims(eni) or not names_its_holder(eni)]
         if answer.error and doubtful:
-            yield strays.in_doubt(scan.name, answer.error, doubtful)
+            yield ownerless.in_doubt(scan.name, answer.error, doubtful)
 
 
 def _odd_records(
@@ -106,7 +106,7 @@ def _odd_records(
         for odd in answer.odd:
             enis = [it for it in answer.enis if it.id in open_ids or odd.groups >= set(it.groups)]
             if enis or odd.groups & group_ids:
-                yield strays.in_doubt(answer.scan.name, odd.error, enis, odd.groups)
+                yield ownerless.in_doubt(answer.scan.name, odd.error, enis, odd.groups)
 
 
 def _suspicion(managed: Iterable[Holder]) -> Hint:
@@ -165,12 +165,12 @@ def _catching_up(enis: Sequence[Eni], answers: Iterable[Answer]) -> list[Holder]
     return holders
 
 
-def _stray(eni: Eni, claimant: Scan | None) -> Holder:
+def _ownerless(eni: Eni, claimant: Scan | None) -> Holder:
     if claimant is None:
-        return signatures.by_type(eni) or strays.unknown(eni)
+        return signatures.by_type(eni) or ownerless.unknown(eni)
     if eni.detached and not claimant.cleans_up:
-        return strays.leftover(eni, "it is detached, and no resource of its service uses it")
-    return strays.unlisted(eni)
+        return ownerless.leftover(eni, "it is detached, and no resource of its service uses it")
+    return ownerless.unlisted(eni)
 
 
 def _located(reader: Reader, holders: Sequence[Holder]) -> list[Holder]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import AwsError, ServiceMissing, iam_action, understood
 from sg_unblocker.aws.reader import Reader
-from sg_unblocker.holders import signatures, strays
+from sg_unblocker.holders import ownerless, signatures
 from sg_unblocker.holders.reads import Read
 from sg_unblocker.model.holder import FailedScan, Holder
 from sg_unblocker.model.index import index
@@ -52,12 +52,12 @@ def find_named(reader: Reader, enis: Sequence[Eni]) -> tuple[list[Holder], list[
         except ServiceMissing:
             return [holder for holder, _ in pairs]
         except AwsError as error:
-            failed.append(strays.in_doubt(kind, error, [eni for _, eni in pairs]))
+            failed.append(ownerless.in_doubt(kind, error, [eni for _, eni in pairs]))
             return []
         return [
             replace(holder, way_out=signatures.BY_KIND[kind].way_out)
             if holder.id.lower() in existing
-            else strays.leftover(eni, f"it was made for {holder}, which is gone")
+            else ownerless.leftover(eni, f"it was made for {holder}, which is gone")
             for holder, eni in pairs
         ]
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 
 from sg_unblocker.holders.hints import on_own_instance
-from sg_unblocker.holders.strays import of_eni
+from sg_unblocker.holders.ownerless import of_eni
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.network import Eni
 

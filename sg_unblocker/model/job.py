@@ -78,7 +78,7 @@ class PlanSummary:
     kinds: frozenset[str] = frozenset()  # Of its holders.
     cuts_live_traffic: bool = False
     policy_hash: str = ""
-    residents: tuple[str, ...] = ()  # For a move: the keys of what used its target before.
+    target_users: tuple[str, ...] = ()  # For a move: the keys of what used its target before.
 
 
 class Driver(StrEnum):

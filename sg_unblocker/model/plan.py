@@ -57,7 +57,7 @@ class GroupPlan:
     effect: Approval = field(default_factory=Approval)
     traffic: tuple[TrafficChange, ...] = ()  # The part of the plan's that this group causes.
     left: tuple[Refusal, ...] = ()  # For a move: what cannot move yet, and why.
-    residents: tuple[str, ...] = ()  # For a move: the keys of what uses its target.
+    target_users: tuple[str, ...] = ()  # For a move: the keys of what uses its target.
 
     @property
     def subject(self) -> Group:

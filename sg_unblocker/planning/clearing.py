@@ -103,11 +103,11 @@ def group_refusals(
 
 
 def needing_placeholders(
-    snapshot: Snapshot, request: Request, doomed: Collection[str]
+    snapshot: Snapshot, request: Request, going: Collection[str]
 ) -> Iterator[Refusal]:
     """A placeholder would block the VPC in the group's place."""
     for holder in to_edit(snapshot, request.subject_id) if request.clears else ():
-        if all(group in doomed for group in holder.groups):
+        if all(group in going for group in holder.groups):
             yield refusal(Why.ONLY_DETACHED, holder)
 
 

@@ -59,7 +59,7 @@ class _Forward:
         self.substitution = substitution
         self.store_id = store_id
         self.snapshot = substitution.snapshot
-        self.doomed = substitution.doomed
+        self.intents = substitution.intents
         self.added = index((step.rule for step in substitution.additions), lambda r: [r.peer])
 
     def steps(
@@ -68,10 +68,10 @@ class _Forward:
         substitution = self.substitution
         steps: list[Step] = [*substitution.creations.values(), *substitution.additions]
         steps += substitution.verifications
-        holders = {h.key: h for group in self.doomed for h in to_edit(self.snapshot, group)}
+        holders = {h.key: h for group in self.intents for h in to_edit(self.snapshot, group)}
         for holder in holders.values():
             steps += self._swap(holder)
-        for group_id, intent in self.doomed.items():
+        for group_id, intent in self.intents.items():
             own = [] if intent.request.move else self.snapshot.holders_of(group_id)
             steps += _unexplained(Phase.READY, group_id, (*own, *unexplained.get(group_id, ())))
             steps += self._unsettled(intent)
@@ -88,7 +88,7 @@ class _Forward:
 
     def _marks(self, steps: list[Step]) -> Iterator[Step]:
         for group_id, step in next_steps(steps).items():
-            batch, subjects = self.doomed[group_id].batch, (group_id,)
+            batch, subjects = self.intents[group_id].batch, (group_id,)
             marks = tags.marks(self.snapshot.groups[group_id].tags)
             if isinstance(step, Wait) or marks.get(self.store_id) == batch:
                 continue
@@ -142,12 +142,12 @@ class _Forward:
                 yield wait(Phase.ASSOCIATED, group_id, f"for the new group to reach {vpc_id}")
 
     def _swap(self, holder: Holder) -> Iterator[Step]:
-        """One write per holder, however many of its groups are doomed."""
-        going = tuple(group for group in holder.groups if group in self.doomed)
+        """One write per holder, however many of its groups go."""
+        going = tuple(group for group in holder.groups if group in self.intents)
         stand_ins = {g: s for g in going if (s := self.substitution.stand_ins.get(g))}
         remaining = [stand_ins.get(g, g) for g in holder.groups if g not in going or g in stand_ins]
         if not remaining:
-            intent = min((self.doomed[group] for group in going), key=lambda intent: intent.batch)
+            intent = min((self.intents[group] for group in going), key=lambda intent: intent.batch)
             empty = intent.journal.created("empty", holder.vpc_id)
             if not empty:
                 creation = _create_empty(intent.batch, holder.vpc_id, going)

@@ -123,7 +123,7 @@ def judge_move(snapshot: Snapshot, intent: Intent, terms: Terms, verdict: GroupP
         refusals=(*refusals, *_target(snapshot, intent, terms)),
         notes=tuple(note for note in verdict.notes if note not in latent_notes),
         left=tuple(left),
-        residents=tuple(users),
+        target_users=tuple(users),
     )
 
 

@@ -85,7 +85,7 @@ class Planner:
             group_id: [
                 end.holder for end in self._unexplained.cut_by(traffic, group_id) if end.holder
             ]
-            for group_id in traffic.going.keys() & substitution.doomed
+            for group_id in traffic.going.keys() & substitution.intents
         }
         for intent in going:
             verdict = verdicts[intent.subject_id]
@@ -131,9 +131,9 @@ class Planner:
             *substitution.over_quota(group_id, self._terms.config.policy.limits.rules_per_group),
             *filter(None, map(self._protection, protected)),
             *not_approved(self.snapshot, intent, effect),
-            *clearing.needing_placeholders(self.snapshot, intent.request, substitution.doomed),
+            *clearing.needing_placeholders(self.snapshot, intent.request, substitution.intents),
         ]
-        if intent.request.replace_with in substitution.doomed:
+        if intent.request.replace_with in substitution.intents:
             other = self.snapshot.groups[intent.request.replace_with]
             refusals.append(refusal(Why.REPLACEMENT_GOES_TOO, f"group {other}"))
         if not intent.request.allow_unchecked:

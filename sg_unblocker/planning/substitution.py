@@ -1,4 +1,4 @@
-"""What takes each doomed group's place, and the rules that this needs.
+"""What takes the place of each group that goes, and the rules that this needs.
 
 A stand-in is allowed wherever its group is before any holder moves, so that no flow is lost on the
 way. If `db` admits `app`, then `db` first gets a twin of that rule, which admits the stand-in.
@@ -31,11 +31,11 @@ class Substitution:
     ) -> None:
         self.snapshot = snapshot
         self.replacements = replacements
-        self.doomed = {intent.subject_id: intent for intent in intents}
+        self.intents = {intent.subject_id: intent for intent in intents}
         self.stand_ins: dict[str, str] = {}
         self.creations: dict[str, CreateGroup] = {}
         self.verifications: list[Verify] = []
-        # Doomed with these, whether or not they take any step in this pass.
+        # Those that go with these, whether or not they take any step in this pass.
         marked = (snapshot.open_batches.get(batch, ()) for batch in {i.batch for i in intents})
         self._going = {*also_going, *(group.id for groups in marked for group in groups)}
         self._additions: dict[str, Authorize] = {}
@@ -54,7 +54,7 @@ class Substitution:
         return list(self._additions.values())
 
     def attaches_mirror(self, group_id: str) -> bool:
-        keeps = self.doomed[group_id].request.mode is Mode.KEEP
+        keeps = self.intents[group_id].request.mode is Mode.KEEP
         return keeps and bool(to_edit(self.snapshot, group_id))
 
     def _choose_stand_in(self, intent: Intent) -> None:
@@ -99,13 +99,13 @@ class Substitution:
     def _add_twins(self, group_id: str) -> None:
         """Beside each rule that names the group, one that names its stand-in."""
         rules = self.snapshot.rules_naming(group_id)
-        if self.doomed[group_id].request.mode is Mode.KEEP:
+        if self.intents[group_id].request.mode is Mode.KEEP:
             rules = rules + [r for r in self.snapshot.groups[group_id].rules if r.peer == group_id]
         else:
-            # A twin in a doomed group would let the replacement's members reach that group's
+            # A twin in a group that goes too would let the replacement's members reach that group's
             # holders until they move, and no plan shows that.
             rules = [rule for rule in rules if rule.group_id not in self._going]
-            for step in self.replacements.temporary_twins(self.doomed[group_id]):
+            for step in self.replacements.temporary_twins(self.intents[group_id]):
                 self._add_step(step)
         for rule in rules:
             if not rule.stale and rule.key not in self.replacements.temporary:
@@ -113,10 +113,10 @@ class Substitution:
 
     def _fill_mirror(self, group_id: str, twins: list[Rule]) -> None:
         mirror = self.stand_ins[group_id]
-        replaced = {stand_in: doomed for doomed, stand_in in self.stand_ins.items()}
+        replaced = {stand_in: old for old, stand_in in self.stand_ins.items()}
         # The peer's job revokes a rule and our copy one after the other, so a read may show only
         # the copy. That is no reason to distrust the mirror.
-        copies = (step.rule for step, _ in self.doomed[group_id].journal.forward(Authorize))
+        copies = (step.rule for step, _ in self.intents[group_id].journal.forward(Authorize))
         tolerated = [
             rule
             for rule in copies
@@ -131,7 +131,7 @@ class Substitution:
             required.append(rule)
             # The peer's job must not move its members before this rule is there.
             peer = replaced.get(rule.peer, rule.peer)
-            self._add(rule, group_id, *([peer] if peer in self.doomed else []))
+            self._add(rule, group_id, *([peer] if peer in self.intents else []))
         self.verifications.append(
             Verify(
                 phase=Phase.VERIFY,
@@ -148,7 +148,7 @@ class Substitution:
         return not group or group.is_placeholder or bool(tags.marks(group.tags))
 
     def _admits_nobody(self, rule: Rule) -> bool:
-        if rule.peer in self.doomed:
+        if rule.peer in self.intents:
             return not has_members(self.snapshot, rule.peer)
         return names_nobody(self.snapshot, rule)
 
@@ -164,7 +164,7 @@ class Substitution:
         earlier = self._additions[rule.key].subjects if rule.key in self._additions else ()
         subjects = tuple(dict.fromkeys(earlier + step.subjects))
         # The twins of a move take the place of their rules for good.
-        lasting = self.doomed[subjects[0]].request.move and not step.temporary
+        lasting = self.intents[subjects[0]].request.move and not step.temporary
         rule = rule if lasting else replace(rule, tags={})
         self._additions[rule.key] = replace(step, subjects=subjects, rule=rule)
 

@@ -19,7 +19,7 @@ from sg_unblocker.model.holder import FailedScan
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Target
 from sg_unblocker.preflight import permissions
-from sg_unblocker.preflight.probes import Answer, probe_reads, probe_writes
+from sg_unblocker.preflight.probes import Permission, probe_reads, probe_writes
 from sg_unblocker.state.opening import open_store
 from sg_unblocker.triggers import feeds
 
@@ -49,7 +49,7 @@ def check_up(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
     yield _feed(aws, config)
     if config.notify.sns_topic or config.notify.webhook_url:
         yield Check("note", "notifications", "not tested, because that would send one")
-    yield from _estate(aws, config, scope)
+    yield from _targets(aws, config, scope)
 
 
 def _store(aws: Aws, config: Config) -> Check:
@@ -86,7 +86,7 @@ def _feed(aws: Aws, config: Config) -> Check:
     return Check("ok", "queue", f"it exists, with {waiting} waiting; receiving is not tested")
 
 
-def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
+def _targets(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
     try:
         reached = find_targets(aws, scope)
     except AwsError as error:
@@ -107,14 +107,14 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
     if not regions and not reached.unreachable:
         yield Check("FAIL", "targets", "there are none", "check targets.accounts and exclude")
 
-    def check(account: str) -> tuple[list[Check], Mapping[str, Answer]]:
+    def check(account: str) -> tuple[list[Check], Mapping[str, Permission]]:
         writes = account in reached.enforced and not config.daemon.dry_run
         return _account(aws, config, regions[account], writes=writes)
 
     untested: set[str] = set()
     for checks, answers in in_parallel(check, regions, workers=16):
         yield from checks
-        untested.update(_those(answers, Answer.UNTESTED))
+        untested.update(_those(answers, Permission.UNTESTED))
     if untested:
         why = "these have no dry run, or need a resource or a service that was not at hand"
         yield Check("note", "not tested", f"{why}: {', '.join(sorted(untested))}")
@@ -122,7 +122,7 @@ def _estate(aws: Aws, config: Config, scope: Targets) -> Iterator[Check]:
 
 def _account(
     aws: Aws, config: Config, targets: Sequence[Target], *, writes: bool
-) -> tuple[list[Check], Mapping[str, Answer]]:
+) -> tuple[list[Check], Mapping[str, Permission]]:
     """Every region is inspected. A role is the same in all, so its actions are tested in one."""
     account = targets[0].account
     errors = dict(zip(targets, in_parallel(lambda it: _read_error(aws, it), targets), strict=True))
@@ -142,14 +142,14 @@ def _account(
     denials = [scan for _, scan in failed if scan.denied]
     problems = list(_scan_problems([(it, scan) for it, scan in failed if not scan.denied]))
     checks += problems
-    if denied := sorted({*_those(answers, Answer.DENIED), *(scan.denied for scan in denials)}):
+    if denied := sorted({*_those(answers, Permission.DENIED), *(scan.denied for scan in denials)}):
         fix = f"{_grant(config, writes=writes)}; if it has that, look for an SCP or a boundary"
         where = ", ".join(dict.fromkeys(str(it) for it, scan in failed if scan.denied))
         text = f"denied: {', '.join(denied)}"
         checks.append(Check("FAIL", where or str(target), text, fix + _or_skip(denials)))
     elif all(problem.level != "FAIL" for problem in problems):
         mode = "enforced" if writes else "dry run"
-        count = len(_those(answers, Answer.ALLOWED))
+        count = len(_those(answers, Permission.ALLOWED))
         where = ", ".join(it.region for it in readable)
         text = f"{mode} in {where}; {count} actions tested in {target.region}"
         checks.append(Check("ok", account, text))
@@ -199,7 +199,7 @@ def _read_error(aws: Aws, target: Target) -> AwsError | None:
     return None
 
 
-def _those(answers: Mapping[str, Answer], wanted: Answer) -> list[str]:
+def _those(answers: Mapping[str, Permission], wanted: Permission) -> list[str]:
     return sorted(action for action, answer in answers.items() if answer is wanted)
 
 

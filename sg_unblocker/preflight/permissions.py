@@ -52,7 +52,7 @@ def iam_policy(
         if move and not read_only:
             statements.append(move_statement())
     if role != "member":
-        statements.extend(_plumbing(config))
+        statements.extend(_ops_statements(config))
     return {"Version": "2012-10-17", "Statement": statements}
 
 
@@ -88,8 +88,8 @@ def _writes(config: Config) -> Iterator[Json]:
     # and undoing it puts back whatever rules and groups they had.
     yield _allow("FreeDeleteAndUndo", _edit_actions(config) - read_actions(config) - {*TAG_ACTIONS})
     # `restore` gives a group and its rules the tags that they had, whatever those were.
-    at_birth = {"StringEquals": {"ec2:CreateAction": "CreateSecurityGroup"}}
-    yield _allow("TagNewGroups", ["ec2:CreateTags"], [GROUPS], at_birth)
+    on_create = {"StringEquals": {"ec2:CreateAction": "CreateSecurityGroup"}}
+    yield _allow("TagNewGroups", ["ec2:CreateTags"], [GROUPS], on_create)
     yield _allow("TagRules", ["ec2:CreateTags"], [RULES])
     only_marks = {
         "ForAllValues:StringLike": {"aws:TagKeys": [tags.BATCH, f"{tags.MARK}*"]},
@@ -99,7 +99,7 @@ def _writes(config: Config) -> Iterator[Json]:
     yield _allow("MarkGroups", TAG_ACTIONS, [GROUPS], only_marks)
 
 
-def _plumbing(config: Config) -> Iterator[Json]:
+def _ops_statements(config: Config) -> Iterator[Json]:
     targets = config.targets
     # AWS allows this to everyone. It is here because a policy may not be empty.
     yield _allow("Identify", ["sts:GetCallerIdentity"])

@@ -22,33 +22,33 @@ READ_PARAMS: Mapping[str, Json] = {
 }
 
 
-class Answer(Enum):
+class Permission(Enum):
     ALLOWED = "allowed"
     DENIED = "denied"
     UNTESTED = "untested"
 
 
-def probe_reads(aws: Aws, target: Target, actions: Iterable[str]) -> dict[str, Answer]:
+def probe_reads(aws: Aws, target: Target, actions: Iterable[str]) -> dict[str, Permission]:
     reader = Reader(aws, target)
 
-    def ask(action: str) -> tuple[str, Answer]:
+    def ask(action: str) -> tuple[str, Permission]:
         prefix, _, operation = action.partition(":")
         params = {**READ_PARAMS.get(action, {}), **({"DryRun": True} if prefix == "ec2" else {})}
         try:
             reader.get(client_of(action), OPERATIONS.get(operation, operation), **params)
         except ServiceMissing:
-            return action, Answer.UNTESTED
+            return action, Permission.UNTESTED
         except AwsError as error:
             return action, _meaning(error)
-        return action, Answer.ALLOWED
+        return action, Permission.ALLOWED
 
     return dict(in_parallel(ask, sorted(actions)))
 
 
-def probe_writes(aws: Aws, target: Target, actions: Iterable[str]) -> dict[str, Answer]:
+def probe_writes(aws: Aws, target: Target, actions: Iterable[str]) -> dict[str, Permission]:
     """Only EC2 has a dry run that tests permissions, and it needs resources that exist."""
-    answers = dict.fromkeys(actions, Answer.UNTESTED)
-    for operation, params in _rehearsals(Reader(aws, target)).items():
+    answers = dict.fromkeys(actions, Permission.UNTESTED)
+    for operation, params in _dry_runs(Reader(aws, target)).items():
         if f"ec2:{operation}" in answers:
             try:
                 with aws.acting_in(target, "ec2", operation) as client:
@@ -58,13 +58,13 @@ def probe_writes(aws: Aws, target: Target, actions: Iterable[str]) -> dict[str, 
     return answers
 
 
-def _meaning(error: AwsError) -> Answer:
+def _meaning(error: AwsError) -> Permission:
     if error.code == "DryRunOperation":
-        return Answer.ALLOWED
-    return Answer.DENIED if error.denied else Answer.UNTESTED
+        return Permission.ALLOWED
+    return Permission.DENIED if error.denied else Permission.UNTESTED
 
 
-def _rehearsals(reader: Reader) -> dict[str, Json]:
+def _dry_runs(reader: Reader) -> dict[str, Json]:
     """These name no rule, and aim the deletes at what AWS never deletes."""
     calls: dict[str, Json] = {}
     if group := _any(reader, "SecurityGroups", {"group-name": "default"}):

@@ -69,7 +69,7 @@ def jobs_in_full(
                 undo + phrases.describe(entry.step, {}),
                 (f": {entry.error}" if entry.error else "", BAD),
             )
-        _aftermath(lines, job, config)
+        _result_lines(lines, job, config)
         _terraform(lines, [job])
     return lines
 
@@ -78,12 +78,12 @@ def outcomes(jobs: Sequence[Job], config: Path | None) -> Lines:
     lines = Lines()
     for job in jobs:
         lines.add((f"{job.subject}: ", HEADING), (job.state.shown, f"bold {_style(job.state)}"))
-        _aftermath(lines, job, config)
+        _result_lines(lines, job, config)
     _terraform(lines, jobs)
     return lines
 
 
-def _aftermath(lines: Lines, job: Job, config: Path | None) -> None:
+def _result_lines(lines: Lines, job: Job, config: Path | None) -> None:
     if why := words.outcome(job):
         lines.add(f"  {why}")
     if job.state.pending or job.state is JobState.DRY_RUN:

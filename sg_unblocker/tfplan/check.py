@@ -30,7 +30,7 @@ _USE_CREDENTIALS = (
 
 
 @dataclass(frozen=True)
-class Lookup:
+class GroupInPlan:
     """A change that cannot be judged without inspecting a group."""
 
     change: Change
@@ -48,27 +48,29 @@ def check(
     # A group whose name goes to another address was probably meant to move there. Advice on how
     # to free it would then do harm, so it is judged only once the names are sorted out.
     moved = {old for new, old in clashes if old is not new and not old.deposed}
-    lookups = [
-        _lookup(each, owners) for each in changes if _needs_a_look(each) and each not in moved
+    subjects = [
+        _own_group(each, owners)
+        for each in changes
+        if _needs_inspection(each) and each not in moved
     ]
     findings = [
         *(duplicates.duplicate_name(new, other) for new, other in clashes),
         *duplicates.duplicate_rules(changes, owners),
         *bad_group_lists(changes),
-        *_from_aws(aws, lookups, changes, owners, config, account),
+        *_from_aws(aws, subjects, changes, owners, config, account),
         *_about_mirrors(aws, changes, owners, config, account),
     ]
     effects = list(Effect)
     return sorted(findings, key=lambda f: (effects.index(f.effect), f.address, f.check))
 
 
-def _needs_a_look(change: Change) -> bool:
+def _needs_inspection(change: Change) -> bool:
     if change.type in ATTACHMENTS:
         return change.creates_first and change.keeps(ATTACHMENTS[change.type])
     return change.type == GROUP and change.destroys
 
 
-def _lookup(change: Change, owners: Owners) -> Lookup:
+def _own_group(change: Change, owners: Owners) -> GroupInPlan:
     key = "id" if change.type == GROUP else "security_group_id"
     group_id = min(group_ids(change.before, key), default="")
     if not group_id:
@@ -76,36 +78,36 @@ def _lookup(change: Change, owners: Owners) -> Lookup:
     return _located(change, group_id, owners)
 
 
-def _located(change: Change, group_id: str, owners: Owners) -> Lookup:
+def _located(change: Change, group_id: str, owners: Owners) -> GroupInPlan:
     # Attachments and rules may have no ARN, but their group has.
     known = (change, *owners.of_group(group_id))
     account = next((each.account for each in known if each.account), "")
     region = next((each.region for each in known if each.region), "")
-    return Lookup(change, group_id, account, region)
+    return GroupInPlan(change, group_id, account, region)
 
 
 def _from_aws(
     aws: Aws,
-    lookups: Sequence[Lookup],
+    subjects: Sequence[GroupInPlan],
     changes: Sequence[Change],
     owners: Owners,
     config: Config,
     account: str | None,
 ) -> list[PlanFinding]:
-    by_place = index(lookups, lambda it: [(it.account or account, it.region or aws.region)])
+    by_place = index(subjects, lambda it: [(it.account or account, it.region or aws.region)])
 
     def check_place(place: tuple[str | None, str]) -> list[PlanFinding]:
         here = by_place[place]
         try:
             target = Target(place[0] or aws.account, place[1])
-            wanted = Inspection(group_ids={lookup.group_id for lookup in here})
+            wanted = Inspection(group_ids={subject.group_id for subject in here})
             snapshot = inspect(aws, config.policy, target, wanted)
         except UsageError:
             raise
         except UnblockerError as error:
             where = " in ".join(filter(None, place))
             problem = f"AWS could not be asked about {where}: {error}."
-            return [_unknown(lookup, problem, _USE_CREDENTIALS) for lookup in here]
+            return [_unknown(subject, problem, _USE_CREDENTIALS) for subject in here]
         taken = duplicates.names_taken_in_aws(changes, owners, snapshot)
         return [*_judged(snapshot, here, owners, config), *taken]
 
@@ -115,16 +117,16 @@ def _from_aws(
 def _about_mirrors(
     aws: Aws, changes: Sequence[Change], owners: Owners, config: Config, account: str | None
 ) -> list[PlanFinding]:
-    lookups = (
+    subjects = (
         _located(change, group_id, owners)
         for change in changes
-        for group_id in sorted(mirrors.groups_to_look_at(change, owners))
+        for group_id in sorted(mirrors.groups_to_inspect(change, owners))
     )
-    by_place = index(lookups, lambda it: [(it.account or account, it.region)])
+    by_place = index(subjects, lambda it: [(it.account or account, it.region)])
 
     def check_place(place: tuple[str | None, str]) -> list[PlanFinding]:
         here = by_place[place]
-        ids = {lookup.group_id for lookup in here}
+        ids = {subject.group_id for subject in here}
         rules = []
         try:
             target = Target(place[0] or aws.account, place[1] or aws.region)
@@ -148,57 +150,57 @@ def _about_mirrors(
     return [finding for found in in_parallel(check_place, by_place) for finding in found]
 
 
-def _unread(lookup: Lookup, failed: Sequence[FailedScan]) -> PlanFinding:
+def _unread(subject: GroupInPlan, failed: Sequence[FailedScan]) -> PlanFinding:
     return _unknown(
-        lookup,
+        subject,
         "Some of what may use the group could not be read:",
         "grant what `sg-unblocker iam-policy --read-only` prints, and check again.",
         *(Involved(f"{scan.source}: {scan.error}") for scan in failed),
     )
 
 
-def _unknown(lookup: Lookup, problem: str, fix: str, *involved: Involved) -> PlanFinding:
-    label = lookup.change.label
-    return PlanFinding(Effect.UNKNOWN, "unchecked", label, lookup.group_id, problem, fix, involved)
+def _unknown(subject: GroupInPlan, problem: str, fix: str, *involved: Involved) -> PlanFinding:
+    label = subject.change.label
+    return PlanFinding(Effect.UNKNOWN, "unchecked", label, subject.group_id, problem, fix, involved)
 
 
 def _judged(
-    snapshot: Snapshot, lookups: Sequence[Lookup], owners: Owners, config: Config
+    snapshot: Snapshot, subjects: Sequence[GroupInPlan], owners: Owners, config: Config
 ) -> Iterator[PlanFinding]:
-    doomed = dict.fromkeys(each.group_id for each in lookups if each.change.type == GROUP)
-    plan = Planner(snapshot, Terms(config)).plan([Intent(Request(each)) for each in doomed])
+    destroyed = dict.fromkeys(each.group_id for each in subjects if each.change.type == GROUP)
+    plan = Planner(snapshot, Terms(config)).plan([Intent(Request(each)) for each in destroyed])
     verdicts = {verdict.group.id: verdict for verdict in plan.groups}
-    attaching = Counter(_attached_to(e.change) for e in lookups if e.change.type in ATTACHMENTS)
-    for lookup in lookups:
-        if lookup.group_id not in snapshot.groups:
+    attaching = Counter(_attached_to(e.change) for e in subjects if e.change.type in ATTACHMENTS)
+    for subject in subjects:
+        if subject.group_id not in snapshot.groups:
             problem = f"AWS does not show the group in {snapshot.target}."
-            yield _unknown(lookup, problem, f"if it is gone, plan again; else {_USE_CREDENTIALS}")
+            yield _unknown(subject, problem, f"if it is gone, plan again; else {_USE_CREDENTIALS}")
             continue
-        if failed := [scan for scan in snapshot.failed if scan.concerns(lookup.group_id)]:
-            yield _unread(lookup, failed)
-        if lookup.change.type == GROUP:
-            verdict = verdicts[lookup.group_id]
-            yield from judge_holds(lookup.change, verdict, snapshot.target, owners)
+        if failed := [scan for scan in snapshot.failed if scan.concerns(subject.group_id)]:
+            yield _unread(subject, failed)
+        if subject.change.type == GROUP:
+            verdict = verdicts[subject.group_id]
+            yield from judge_holds(subject.change, verdict, snapshot.target, owners)
         else:
-            yield from _full(lookup, snapshot, attaching[_attached_to(lookup.change)])
+            yield from _full(subject, snapshot, attaching[_attached_to(subject.change)])
 
 
 def _attached_to(attachment: Change) -> str:
     return text(attachment.before, ATTACHMENTS[attachment.type])
 
 
-def _full(lookup: Lookup, snapshot: Snapshot, arriving: int) -> Iterator[PlanFinding]:
+def _full(subject: GroupInPlan, snapshot: Snapshot, arriving: int) -> Iterator[PlanFinding]:
     """Only attachments add before they remove. A list of groups is replaced in one call."""
-    for holder in snapshot.holders_of(lookup.group_id):
+    for holder in snapshot.holders_of(subject.group_id):
         count = len(holder.groups)
-        if holder.id == _attached_to(lookup.change) and count + arriving > DEFAULT_GROUPS_PER_ENI:
+        if holder.id == _attached_to(subject.change) and count + arriving > DEFAULT_GROUPS_PER_ENI:
             # An ENI with more shows that the quota was raised, but not how far.
             raised = count > DEFAULT_GROUPS_PER_ENI
             yield PlanFinding(
                 Effect.NOTE if raised else Effect.FAILS,
                 "eni-full",
-                lookup.change.label,
-                lookup.group_id,
+                subject.change.label,
+                subject.group_id,
                 f"The new group is attached before the old one is detached, for a total of "
                 f"{count + arriving}. Past the quota, {DEFAULT_GROUPS_PER_ENI} by default, AWS "
                 "answers SecurityGroupsPerInterfaceLimitExceeded:",

@@ -1,4 +1,4 @@
-"""Sets a doomed group's holders, as the planner names them, against what the plan does to them."""
+"""Compares the holders of a group that a plan destroys with what the plan does to them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -132,7 +132,7 @@ def _rule(rule: Rule, group: Change, owners: Owners) -> Iterator[_Hold]:
 def _revocation(rule: Rule, owner: Change, group: Change) -> Release:
     if owner.type in RULE_TYPES:
         return order.release(owner, group)
-    # A group's replacement holds on too, if its code has the doomed group's id.
+    # A group's replacement holds on too, if its code has the old group's id.
     if rules_after(owner) & {key_of(rule), key_of(rule)._replace(group_id=NEW_GROUP)}:
         return Release.NEVER
     # Destroying a default group only takes it out of the state.

@@ -38,7 +38,7 @@ _PROBLEMS = {
 }
 
 
-def groups_to_look_at(change: Change, owners: Owners) -> set[str]:
+def groups_to_inspect(change: Change, owners: Owners) -> set[str]:
     """The groups that a change drops and that may be mirrors, or whose rules may name one."""
     if change.type == EXCLUSIVE_RULES:
         revokes = change.updates and ids_revoked(change)

@@ -31,7 +31,7 @@ class History:
             create = self.net.endpoint if endpoint and number == 1 else self.net.instance
             self.members[create([self.net.groups()[name] for name in names])] = set(names)
         # By job: the holders that it gave a replacement, its name, and whether that got the rules.
-        self.lent = {}
+        self.granted = {}
         # By port: a closed rule, and the moves whose copies of it were in deleted groups just then.
         self.copied = {}
         self.allowed = None
@@ -54,7 +54,9 @@ class History:
         moves = {
             job["id"]
             for job in self.tool.jobs()
-            if (lent := self.lent.get(job["id"])) and lent[2] and not self.stand_in(lent[1])
+            if (granted := self.granted.get(job["id"]))
+            and granted[2]
+            and not self.stand_in(granted[1])
             if any(f"/{port} " in entry["description"] for entry in job["journal"])
         }
         self.copied[port] = (self.rules[port], moves)
@@ -84,11 +86,11 @@ class History:
         holders = {h: self.net.groups_of(h) for h in self.members}
         result = self._run(command, dies_at)
         for job in self.tool.jobs():
-            if job["mode"] == "replace" and job["id"] not in self.lent:
+            if job["mode"] == "replace" and job["id"] not in self.granted:
                 had = {holder for holder, ids in holders.items() if job["group_id"] in ids}
                 new = job["flags"][0].split()[1]
                 copies = "--copy-rules" in job["flags"] or not new.startswith("sg-")
-                self.lent[job["id"]] = (had, self.names.get(new, new), copies)
+                self.granted[job["id"]] = (had, self.names.get(new, new), copies)
         return result
 
     def restore(self, groups, dies_at=None):
@@ -155,9 +157,9 @@ class History:
         members, successors = {h: set(names) for h, names in self.members.items()}, {}
         rules = dict(self.rules)
         for job in self.tool.jobs():
-            if job["id"] in self.lent and job["state"] not in UNDONE:
+            if job["id"] in self.granted and job["state"] not in UNDONE:
                 rules |= {p: rule for p, (rule, moves) in self.copied.items() if job["id"] in moves}
-                holders, new, copies = self.lent[job["id"]]
+                holders, new, copies = self.granted[job["id"]]
                 successors.setdefault(old := self.names[job["group_id"]], set()).add(new)
                 if copies:
                     # A group that has another's rules counts as that one, at worst.

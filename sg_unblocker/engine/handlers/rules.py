@@ -39,7 +39,7 @@ def authorize(writer: Writer, steps: Sequence[Authorize]) -> list[Entry]:
     with _reading_after_a_refusal(writer, steps):
         entries = writer.write(steps, Call("ec2", operation, params), DUPLICATE, results=new_ids)
     if entries[0].status is EntryStatus.SKIPPED:
-        _own_up(writer, steps[0])
+        _correct_refused_try(writer, steps[0])
     return entries
 
 
@@ -57,7 +57,7 @@ def revoke(writer: Writer, steps: Sequence[Revoke]) -> list[Entry]:
         elif _just_added(writer, step):
             raise Deferred(f"for the new rule in {first.group_id} to show")
         else:
-            _own_up(writer, step)
+            _correct_refused_try(writer, step)
 
     written = {}
     if present:
@@ -87,7 +87,7 @@ def _reading_after_a_refusal(writer: Writer, steps: Sequence[Authorize | Revoke]
         raise
 
 
-def _own_up(writer: Writer, step: Authorize | Revoke) -> None:
+def _correct_refused_try(writer: Writer, step: Authorize | Revoke) -> None:
     """For a rule that needs no change after all: the read after a refusal may have been stale."""
     for entry in writer.tries(step):
         refused = entry.bundled and entry.status is EntryStatus.REJECTED

@@ -23,14 +23,14 @@ BUSY = ("ScalingActivityInProgress", "ResourceContention")
 # Each step must see the versions that the one before it has added to its template, and the pins
 # that it has changed in its Auto Scaling group. By template id, or by the group's name.
 _TEMPLATE_LOCKS: dict[str, threading.Lock] = {}
-_FLEET_LOCKS: dict[str, threading.Lock] = {}
+_ASG_LOCKS: dict[str, threading.Lock] = {}
 
 
 @handles(SwapVersion)
 def swap_version(writer: Writer, step: SwapVersion) -> Entry:
-    template_id, fleet = step.holder.settings["template"], step.holder.settings["fleet"]
+    template_id, asg = step.holder.settings["template"], step.holder.settings["asg"]
     with (
-        _FLEET_LOCKS.setdefault(fleet, threading.Lock()) if fleet else nullcontext(),
+        _ASG_LOCKS.setdefault(asg, threading.Lock()) if asg else nullcontext(),
         _TEMPLATE_LOCKS.setdefault(template_id, threading.Lock()),
     ):
         first, *others = _likely_calls(step)

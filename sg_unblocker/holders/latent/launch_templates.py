@@ -28,8 +28,8 @@ def _versions(reader: Reader, **params: object) -> list[Json]:
     return reader.every("ec2", operation, VERSIONS, IncludeManagedResources=True, **params)
 
 
-def _reference(version: Json, fleets: Iterable[str] = ()) -> Naming:
-    pinned_by = tuple(Reference("auto-scaling-group", fleet) for fleet in dict.fromkeys(fleets))
+def _reference(version: Json, asgs: Iterable[str] = ()) -> Naming:
+    pinned_by = tuple(Reference("auto-scaling-group", asg) for asg in dict.fromkeys(asgs))
     groups, number = version["groups"] or (), str(version["number"])
     return Naming(version["id"], groups, number, version["name"], pinned_by)
 
@@ -37,15 +37,15 @@ def _reference(version: Json, fleets: Iterable[str] = ()) -> Naming:
 def _pins(reader: Reader) -> dict[tuple[str, str, str], list[str]]:
     """The Auto Scaling groups that pin each numbered version, by how they name its template."""
     pins: dict[tuple[str, str, str], list[str]] = {}
-    fleets = reader.every(
+    asgs = reader.every(
         "autoscaling", "DescribeAutoScalingGroups", "AutoScalingGroups", IncludeInstances=False
     )
-    for fleet in fleets:
-        for template in jmespath.search(TEMPLATES_IN_USE, fleet):
+    for asg in asgs:
+        for template in jmespath.search(TEMPLATES_IN_USE, asg):
             if template.get("Version", "").isdigit():
                 by = "LaunchTemplateId" if "LaunchTemplateId" in template else "LaunchTemplateName"
                 pin = (by, template[by], template["Version"])
-                pins.setdefault(pin, []).append(fleet["AutoScalingGroupName"])
+                pins.setdefault(pin, []).append(asg["AutoScalingGroupName"])
     return pins
 
 
@@ -57,7 +57,7 @@ def _launch_templates(search: Search) -> Iterator[Naming]:
     yield from map(_reference, current)
 
     seen = {(version[key], str(version["number"])) for version in current for key in ("id", "name")}
-    older = {pin: fleets for pin, fleets in pins.result().items() if pin[1:] not in seen}
+    older = {pin: asgs for pin, asgs in pins.result().items() if pin[1:] not in seen}
 
     def pinned(pin: tuple[str, str, str]) -> list[Naming]:
         by, template, number = pin

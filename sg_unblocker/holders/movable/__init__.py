@@ -28,7 +28,7 @@ _FINDERS: Mapping[str, Callable[[Reader, str], list[Holder]]] = {
 
 def read_holder(reader: Reader, known: Holder) -> Holder | None:
     """Any holder that we edit, as it is now. None if it is gone."""
-    if known.kind in (templates.TEMPLATE, templates.FLEET):
+    if known.kind in (templates.TEMPLATE, templates.ASG):
         return templates.read(reader, known)
     return KINDS.get(known.kind, ecs.SERVICE).read(reader, known)
 

@@ -20,12 +20,12 @@ from sg_unblocker.holders.calls import at_least_one, unless_gone
 from sg_unblocker.model.holder import LATEST_VERSION, Holder, HolderState, Rollout
 from sg_unblocker.model.tags import Tags
 
-TEMPLATE, FLEET = "launch-template", "auto-scaling-group"
+TEMPLATE, ASG = "launch-template", "auto-scaling-group"
 DEFAULT_VERSION = "$Default"
 # The call that gives each kind of holder another version.
 POINTING_CALLS = {
     TEMPLATE: ("ec2", "ModifyLaunchTemplate"),
-    FLEET: ("autoscaling", "UpdateAutoScalingGroup"),
+    ASG: ("autoscaling", "UpdateAutoScalingGroup"),
 }
 
 OLDER_COPY = "Copy of version {source} by sg-unblocker. The latest version was {latest}."
@@ -53,7 +53,7 @@ class Template:
 
     record: Json
     versions: Mapping[int, Json]
-    fleets: Sequence[Json]
+    asgs: Sequence[Json]
 
     @property
     def id(self) -> str:
@@ -73,32 +73,32 @@ class Template:
     def holders(self) -> Iterator[Holder]:
         name, default = self.record["LaunchTemplateName"], self.record["DefaultVersionNumber"]
         for label, number in (LATEST_VERSION, self.latest), (DEFAULT_VERSION, default):
-            # The edit changes what these fleets launch, so a tag that protects one of them counts.
-            following = (fleet for fleet, _, version in self._users() if version == label)
-            theirs = ec2.tags_of([tag for fleet in following for tag in fleet.get("Tags", ())])
+            # The edit changes what these asgs launch, so a tag that protects one of them counts.
+            following = (asg for asg, _, version in self._users() if version == label)
+            theirs = ec2.tags_of([tag for asg in following for tag in asg.get("Tags", ())])
             own = self._holders(TEMPLATE, f"{self.id}/{label}", name, number, label, self.record)
             yield from (replace(holder, tags={**theirs, **holder.tags}) for holder in own)
-        for fleet, place, version in self._users():
+        for asg, place, version in self._users():
             if version.isdigit() and int(version) in self.versions:
                 holder_id, about = (
-                    fleet["AutoScalingGroupName"] + place,
+                    asg["AutoScalingGroupName"] + place,
                     f"{name} version {version}",
                 )
-                yield from self._holders(FLEET, holder_id, about, int(version), place, fleet)
+                yield from self._holders(ASG, holder_id, about, int(version), place, asg)
 
     def _users(self) -> Iterator[tuple[Json, str, str]]:
         """Each Auto Scaling group that names the template: where it does, and which version."""
         names = (self.id, self.record["LaunchTemplateName"])
-        for fleet in self.fleets:
-            for place, pin in _pins(fleet).items():
+        for asg in self.asgs:
+            for place, pin in _pins(asg).items():
                 if pin.get("LaunchTemplateId", pin.get("LaunchTemplateName")) in names:
-                    yield fleet, place, pin.get("Version", DEFAULT_VERSION)
+                    yield asg, place, pin.get("Version", DEFAULT_VERSION)
 
     def _holders(
         self, kind: str, holder_id: str, name: str, number: int, pin: str, owner: Json
     ) -> Iterator[Holder]:
         tags = {**ec2.tags_of(self.record.get("Tags")), **ec2.tags_of(owner.get("Tags"))}
-        fleet = owner.get("AutoScalingGroupName", "")
+        asg = owner.get("AutoScalingGroupName", "")
         settings = {"template": self.id, "version": number, "latest": self.latest, "pin": pin}
         lists = _group_lists(self.versions[number]["LaunchTemplateData"])
         for interface, groups in lists.items():
@@ -109,10 +109,10 @@ class Template:
                 vpc_id="",
                 groups=tuple(groups),
                 name=name,
-                aliases=(self.id, fleet or name),
+                aliases=(self.id, asg or name),
                 tags=tags,
                 rollout=Rollout.NEW_VERSION,
-                settings={**settings, "interface": interface, "fleet": fleet, "beside": beside},
+                settings={**settings, "interface": interface, "asg": asg, "beside": beside},
             )
             if service := _managing_service(self.record, tags) or _managing_service(owner, tags):
                 reason, way_out = f"{service} manages it", f"change its groups through {service}"
@@ -143,17 +143,17 @@ class Template:
         if holder.kind == TEMPLATE:
             params = {"LaunchTemplateId": self.id, "DefaultVersion": str(number)}
             return Call(*POINTING_CALLS[TEMPLATE], params)
-        name = holder.settings["fleet"]
-        fleet = deepcopy(next(it for it in self.fleets if it["AutoScalingGroupName"] == name))
-        pins = _pins(fleet)
+        name = holder.settings["asg"]
+        asg = deepcopy(next(it for it in self.asgs if it["AutoScalingGroupName"] == name))
+        pins = _pins(asg)
         pins[holder.settings["pin"]]["Version"] = str(number)
         # The answer has both the id and the name of each template, and the call takes only one.
         for pin in pins.values():
             if "LaunchTemplateId" in pin:
                 pin.pop("LaunchTemplateName", None)
         part = "MixedInstancesPolicy" if holder.settings["pin"] else "LaunchTemplate"
-        params = {"AutoScalingGroupName": name, part: fleet[part]}
-        return Call(*POINTING_CALLS[FLEET], params)
+        params = {"AutoScalingGroupName": name, part: asg[part]}
+        return Call(*POINTING_CALLS[ASG], params)
 
     def _data(self, holder: Holder, groups: Sequence[str]) -> Json:
         data: Json = deepcopy(self.versions[holder.settings["version"]]["LaunchTemplateData"])
@@ -178,7 +178,7 @@ class Template:
 
 
 @understood("a launch template")
-def template(reader: Reader, template_id: str, fleets: Sequence[str] | None) -> Template | None:
+def template(reader: Reader, template_id: str, asgs: Sequence[str] | None) -> Template | None:
     """With the Auto Scaling groups of these names, or with all."""
 
     def read() -> Template | None:
@@ -197,7 +197,7 @@ def template(reader: Reader, template_id: str, fleets: Sequence[str] | None) -> 
             IncludeManagedResources=True,
         )
         by_number = {version["VersionNumber"]: version for version in versions}
-        return Template(records[0], by_number, _fleets(reader, fleets)) if records else None
+        return Template(records[0], by_number, _asgs(reader, asgs)) if records else None
 
     return unless_gone(read)
 
@@ -208,8 +208,8 @@ def find(reader: Reader, template_id: str) -> list[Holder]:
 
 
 def template_of(reader: Reader, holder: Holder) -> Template | None:
-    fleet = holder.settings["fleet"]
-    return template(reader, holder.settings["template"], [fleet] if fleet else [])
+    asg = holder.settings["asg"]
+    return template(reader, holder.settings["template"], [asg] if asg else [])
 
 
 @understood("a launch template")
@@ -218,7 +218,7 @@ def read(reader: Reader, known: Holder) -> Holder | None:
     return found.holder(known) if found else None
 
 
-def _fleets(reader: Reader, names: Sequence[str] | None) -> list[Json]:
+def _asgs(reader: Reader, names: Sequence[str] | None) -> list[Json]:
     if names is not None and not names:
         return []
     named = {"AutoScalingGroupNames": names} if names else {}
@@ -228,10 +228,10 @@ def _fleets(reader: Reader, names: Sequence[str] | None) -> list[Json]:
     )
 
 
-def _pins(fleet: Json) -> dict[str, Json]:
+def _pins(asg: Json) -> dict[str, Json]:
     """Each place where an Auto Scaling group names a template, by the end of its holder's id."""
-    mixed = fleet.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
-    places = {"": fleet.get("LaunchTemplate"), "/mixed": mixed.get("LaunchTemplateSpecification")}
+    mixed = asg.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
+    places = {"": asg.get("LaunchTemplate"), "/mixed": mixed.get("LaunchTemplateSpecification")}
     for number, override in enumerate(mixed.get("Overrides", ()), start=1):
         places[f"/override-{number}"] = override.get("LaunchTemplateSpecification")
     return {place: pin for place, pin in places.items() if pin}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sg_unblocker.aws.reader import Reader
-from sg_unblocker.holders import strays
+from sg_unblocker.holders import ownerless
 from sg_unblocker.holders.kind import Scan
 from sg_unblocker.holders.reads import Path, Read, get
 from sg_unblocker.model.clock import HOUR
@@ -56,9 +56,9 @@ def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> It
     ]
     yield from holders
     reason = "AgentCore lists nothing that uses it, and takes up to eight hours to release it"
-    for eni in strays.unexplained(enis, holders):
+    for eni in ownerless.unexplained(enis, holders):
         yield replace(
-            strays.unlisted(eni), kind="agentcore-eni", reason=reason, settles_in=8 * HOUR
+            ownerless.unlisted(eni), kind="agentcore-eni", reason=reason, settles_in=8 * HOUR
         )
 
 

@@ -7,7 +7,7 @@ from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import AwsError, understood
 from sg_unblocker.aws.reader import Json, Reader
-from sg_unblocker.holders import strays
+from sg_unblocker.holders import ownerless
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
 from sg_unblocker.holders.kind import Kind
 from sg_unblocker.holders.services import event_sources
@@ -71,14 +71,14 @@ def _find(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -> It
         *event_sources.find(reader, enis),
     ]
     yield from holders
-    yield from map(_abandoned, strays.unexplained(enis, holders))
+    yield from map(_abandoned, ownerless.unexplained(enis, holders))
 
 
 def _abandoned(eni: Eni) -> Holder:
     if eni.detached:
-        return strays.leftover(eni, "Lambda left it behind, and no function uses it")
+        return ownerless.leftover(eni, "Lambda left it behind, and no function uses it")
     reason = "no function lists it, and Lambda takes 20 to 45 minutes to release such an ENI"
-    holder = strays.of_eni("lambda-eni", eni, HolderState.DRAINING, reason)
+    holder = ownerless.of_eni("lambda-eni", eni, HolderState.DRAINING, reason)
     return replace(holder, live=True, settles_in=DRAIN_TIME)
 
 

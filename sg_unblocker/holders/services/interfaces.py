@@ -9,7 +9,7 @@ from sg_unblocker.aws import ec2
 from sg_unblocker.aws.call import Call
 from sg_unblocker.aws.errors import understood
 from sg_unblocker.aws.reader import Json, Reader
-from sg_unblocker.holders import signatures, strays
+from sg_unblocker.holders import ownerless, signatures
 from sg_unblocker.holders.calls import at_least_one, busy_on, unless_gone
 from sg_unblocker.holders.hints import on_own_instance, ordinary
 from sg_unblocker.holders.kind import Kind, Scan
@@ -77,7 +77,7 @@ def _instances(reader: Reader, instance_ids: Iterable[str]) -> Mapping[str, Inst
 
 def _plain(eni: Eni) -> Holder:
     return replace(
-        strays.of_eni(NAME, eni, HolderState.READY),
+        ownerless.of_eni(NAME, eni, HolderState.READY),
         live=eni.live,
         name=eni.tags.get("Name") or eni.description,
         caution="it is detached, and remains after the delete" if eni.detached else "",
@@ -102,8 +102,8 @@ def _attached(eni: Eni, instance: Instance | None) -> Holder:
         return _terminating(holder)
     if cluster := instance.tags.get(signatures.EMR.tag):
         return replace(signatures.bearing(signatures.EMR, cluster, eni), tags=holder.tags)
-    if fleet := instance.tags.get(AUTO_SCALING_GROUP):
-        caution = f"Auto Scaling group {fleet} launches new instances with its own groups"
+    if asg := instance.tags.get(AUTO_SCALING_GROUP):
+        caution = f"Auto Scaling group {asg} launches new instances with its own groups"
         return replace(holder, caution=caution)
     return holder
 
@@ -125,7 +125,7 @@ def _node(eni: Eni) -> str:
 def _of_cni(eni: Eni, node_id: str, node: Instance | None) -> Holder:
     # EC2 stops listing an instance about an hour after it is terminated.
     if node is None or node.state == "terminated":
-        return strays.leftover(eni, f"a CNI plug-in made it for node {node_id}, which is gone")
+        return ownerless.leftover(eni, f"a CNI plug-in made it for node {node_id}, which is gone")
     holder = _owned(eni, node_id, node.tags)
     if node.state == "shutting-down":
         return _terminating(holder)
@@ -193,7 +193,7 @@ def _find_fsx(reader: Reader, enis: Sequence[Eni], _group_ids: frozenset[str]) -
             yield holder
         else:
             # File caches and storage machines have such ENIs too, and deleting one is for good.
-            yield strays.unknown(eni)
+            yield ownerless.unknown(eni)
 
 
 NETWORK_INTERFACE = Kind(

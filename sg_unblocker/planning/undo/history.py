@@ -3,7 +3,7 @@
 A group keeps one identity through all of its ids. Say that `app` (sg-1) is deleted with a mirror
 (sg-2), and later restored (sg-3). Then sg-1 is the identity of all three, and `current_ids` of any
 of them is sg-2 before the restore and sg-3 after it. A replacement is another group, not another
-id: see `loans`.
+id: see `grants`.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -20,8 +20,8 @@ from sg_unblocker.model.steps import (
     WaitFor,
     for_its_holder,
 )
+from sg_unblocker.planning.undo.grants import Grant, Grants
 from sg_unblocker.planning.undo.history import History, Record, Return
-from sg_unblocker.planning.undo.loans import Loan, Loans
 from sg_unblocker.planning.undo.moves import swaps_of
 
 
@@ -57,11 +57,11 @@ class _Holders:
     def __init__(self, history: History) -> None:
         self.history = history
         self.snapshot = history.snapshot
-        self.loans = Loans(self._loans(), history.undoing)
-        self.ending = set(self.loans.ending())
+        self.grants = Grants(self._grants(), history.undoing)
+        self.ending = set(self.grants.ending())
         self.results: dict[Return, HoldersBack] = defaultdict(HoldersBack)
 
-    def _loans(self) -> Iterator[Loan[Membership]]:
+    def _grants(self) -> Iterator[Grant[Membership]]:
         identity = self.history.identity
         for record in self.history.records:
             for swap, entry in swaps_of(self.history, record):
@@ -72,7 +72,7 @@ class _Holders:
                         for group in (record.group.id, stand_in)
                     )
                     added = stand_in not in swap.holder.groups
-                    yield Loan(record, entry.id, original, substitute, added)
+                    yield Grant(record, entry.id, original, substitute, added)
 
     def decide(self) -> dict[Return, HoldersBack]:
         removals = (
@@ -115,7 +115,7 @@ class _Holders:
             removal.record.journal.created("mirror") for removal in removals
         }
         for at, _, record, back in removals:
-            if not self.loans.belongs(Membership(holder.key, back.identity), at):
+            if not self.grants.belongs(Membership(holder.key, back.identity), at):
                 continue
             if record.job.request.mode is Mode.KEEP and back.identity not in identities.values():
                 self._differs([back], f"{holder}: someone has taken the mirror off it since")

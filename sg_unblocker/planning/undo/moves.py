@@ -50,12 +50,12 @@ def swaps_of(history: History, record: Record) -> Iterator[tuple[Swap, Entry]]:
             yield replace(swap, holder=replace(holder, groups=swap.holder.groups)), entry
 
 
-def newcomers(history: History, back: Return, moving: Collection[str]) -> list[Holder | Latent]:
+def new_users(history: History, back: Return, moving: Collection[str]) -> list[Holder | Latent]:
     """What has come to use the target since, by no job's doing. It relies on the twins."""
     moves = [record for record in back.records if record.job.request.move]
     if not moves:
         return []
-    known = {*moving, *moves[-1].job.plan.residents}
+    known = {*moving, *moves[-1].job.plan.target_users}
     known.update(key for record in history.records for key in record.journal.swaps)
     services = (history.snapshot.edited.get(key) for key in known)
     tasks = {eni for service in services if service for eni in service.enis}
@@ -68,7 +68,7 @@ def newcomers(history: History, back: Return, moving: Collection[str]) -> list[H
 
 
 def unread(history: History, back: Return) -> Iterator[Wait]:
-    """A service that could not be read may have such a newcomer."""
+    """A service that could not be read may have such a new user."""
     for request in (it.job.request for it in back.records if it.job.request.move):
         ids = history.current_ids(request.replace_with)
         for scan in history.snapshot.failed:
@@ -83,11 +83,11 @@ def _new_references(history: History, move: Record) -> Iterator[Latent]:
     swapped = [swap.holder for record in in_force for swap in record.journal.swaps.values()]
     # A listing may still show the target in what this undo has just moved back.
     edited = {holder.settings.get("template", holder.id) for holder in swapped}
-    edited |= {holder.settings.get("fleet") for holder in swapped}
+    edited |= {holder.settings.get("asg") for holder in swapped}
     for group_id in history.current_ids(move.job.request.replace_with):
         for latent in history.snapshot.latent_of(group_id):
             by_jobs = all(it.id in edited for it in (latent.resource, *latent.pinned_by))
-            known = by_jobs or latent.resource.key in move.job.plan.residents
+            known = by_jobs or latent.resource.key in move.job.plan.target_users
             if not known and latent.source != PEERED_VPC:
                 yield latent
 
@@ -121,7 +121,7 @@ def rules_left_behind(history: History, log: RuleLog, back: Return) -> Iterator[
 
 
 def rules_still_needed(history: History, log: RuleLog, back: Return) -> Iterator[str]:
-    for fact in filter(log.loans.belongs, _added(log, back)):
+    for fact in filter(log.grants.belongs, _added(log, back)):
         for rule in log.present(fact):
             it = phrases.rule_in_group(rule, history.snapshot.names)
             yield f"{it} stays, since another job's holders rely on it"
@@ -168,7 +168,7 @@ def created_target(history: History, back: Return) -> Group | None:
 
 def _other_rules(history: History, log: RuleLog, back: Return, target: Group) -> list[Rule]:
     """The target's rules, and those that name it, which the move did not add."""
-    ours = log.loans.ending()
+    ours = log.grants.ending()
     filled = any(record.journal.created("target") for record in back.records)
     rules = (*(target.rules if filled else ()), *history.snapshot.rules_naming(target.id))
     return [rule for rule in rules if log.fact(rule) not in ours]

@@ -32,11 +32,11 @@ from sg_unblocker.planning.undo.rules import rules_back
 
 def plan_undo(history: History) -> UndoPlan:
     log, holders = RuleLog(history), holders_back(history)
-    lent = index(_lent_rules(history, log), lambda step: step.subjects[:1])
+    granted = index(_granted_rules(history, log), lambda step: step.subjects[:1])
     steps: list[Step] = []
     groups: list[GroupUndo] = []
     for back in history.returns.values():
-        own, result = _plan(history, log, back, holders[back], lent.get(back.subjects[0], ()))
+        own, result = _plan(history, log, back, holders[back], granted.get(back.subjects[0], ()))
         steps += own
         created = moves.created_target(history, back) if holders[back].moving else None
         groups += (
@@ -47,9 +47,9 @@ def plan_undo(history: History) -> UndoPlan:
     return UndoPlan(tuple(groups), ordered, group_names(history.snapshot, ordered))
 
 
-def _lent_rules(history: History, log: RuleLog) -> Iterator[Revoke]:
+def _granted_rules(history: History, log: RuleLog) -> Iterator[Revoke]:
     """The rules that name a replacement, and that no job relies on any more."""
-    for fact, records in log.loans.ending().items():
+    for fact, records in log.grants.ending().items():
         backs = history.returning(*(record.group.id for record in records))
         subjects = tuple(subject for back in backs for subject in back.subjects)
         if not any(back.failed(kind) for back in backs for kind in (CreateGroup, Authorize, Swap)):
@@ -58,7 +58,7 @@ def _lent_rules(history: History, log: RuleLog) -> Iterator[Revoke]:
 
 
 def _plan(
-    history: History, log: RuleLog, back: Return, holders: HoldersBack, lent: Iterable[Step]
+    history: History, log: RuleLog, back: Return, holders: HoldersBack, granted: Iterable[Step]
 ) -> tuple[list[Step], UndoResult]:
     rules = rules_back(history, log, back)
     failures = [*(it for it in back.finished.values() if it[1]), *holders.failures]
@@ -73,13 +73,13 @@ def _plan(
         steps += _temporary_twins(history, log, back) if holders.moving else ()
         if not any(isinstance(step, Swap) for step, _ in failures):
             removals, spared = remove_placeholders(history, back, holders.moving)
-            if relying := moves.newcomers(history, back, holders.moving):
+            if relying := moves.new_users(history, back, holders.moving):
                 kept.append(
                     f"the rules that the move added stay, since {relying[0]} relies on them"
                 )
             deletes, stays = moves.remove_target(history, log, back, holders.moving)
             steps += moves.unread(history, back)
-            steps += [*(() if relying else lent), *removals, *deletes]
+            steps += [*(() if relying else granted), *removals, *deletes]
             kept += stays
         steps += _untag(back)
     # A holder's step is planned only while it is needed.
@@ -113,7 +113,7 @@ def _plan(
 
 
 def _temporary_twins(history: History, log: RuleLog, back: Return) -> Iterator[Authorize]:
-    """Holders move back one at a time too. These end with the job's other loans."""
+    """Holders move back one at a time too. These end with the job's other grants."""
     for record in back.records:
         # A stale read may still show a twin that the move has revoked.
         revoked = {step.rule.key for step, _ in record.journal.forward(Revoke)}

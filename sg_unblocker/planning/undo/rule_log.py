@@ -19,8 +19,8 @@ from sg_unblocker.model.journal import Entry, EntryStatus
 from sg_unblocker.model.network import PeerKind, Rule
 from sg_unblocker.model.steps import Authorize, DeleteGroup, Revoke, Swap
 from sg_unblocker.planning.matching import RuleIndex
+from sg_unblocker.planning.undo.grants import Grant, Grants
 from sg_unblocker.planning.undo.history import NOW, History, Record
-from sg_unblocker.planning.undo.loans import Loan, Loans
 
 # Later than every entry, but what is there now overrules it.
 _JUST_NOW = "}"
@@ -46,7 +46,7 @@ class Seen(Enum):
 
 
 @dataclass(frozen=True, order=True)
-class Sighting:
+class RuleEvent:
     mirrors: int  # How many lie between this copy and the original.
     at: str
     seen: Seen = field(compare=False)
@@ -58,8 +58,8 @@ class Sighting:
 class RuleLog:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._sightings: dict[RuleFact, list[Sighting]] = defaultdict(list)
-        self._loans: list[Loan[RuleFact]] = []
+        self._events: dict[RuleFact, list[RuleEvent]] = defaultdict(list)
+        self._grants: list[Grant[RuleFact]] = []
         self._just_added: dict[RuleFact, list[Rule]] = defaultdict(list)
         self._rules_of = cache(self._index_rules)
         self.added_by: dict[Record, list[RuleFact]] = defaultdict(list)
@@ -77,9 +77,9 @@ class RuleLog:
             closed_at = record.undone_at or _JUST_NOW
             for rule in record.job.undo_result.closed_rules:
                 self._note(Seen.CLOSED, rule, closed_at, record)
-        self._loans += list(self._relied_on())
-        self.loans = Loans(self._loans, history.undoing)
-        self.facts_of = index(self._sightings, lambda fact: {fact.owner, fact.peer})
+        self._grants += list(self._relied_on())
+        self.grants = Grants(self._grants, history.undoing)
+        self.facts_of = index(self._events, lambda fact: {fact.owner, fact.peer})
 
     def fact(self, rule: Rule, at: str = NOW) -> RuleFact:
         owner, peer = (self._history.identity(end, at) for end in (rule.group_id, rule.peer))
@@ -88,8 +88,8 @@ class RuleLog:
     def is_our_copy(self, rule: Rule, at: str) -> bool:
         return self._copied_at.get(rule.key, NOW) < at
 
-    def removals(self, fact: RuleFact) -> list[Sighting]:
-        return [it for it in self._sightings.get(fact, ()) if it.seen is Seen.REMOVED]
+    def removals(self, fact: RuleFact) -> list[RuleEvent]:
+        return [it for it in self._events.get(fact, ()) if it.seen is Seen.REMOVED]
 
     def present(self, fact: RuleFact) -> list[Rule]:
         """Its copies in the snapshot."""
@@ -105,16 +105,16 @@ class RuleLog:
     def listed(self, rule: Rule) -> Rule | None:
         return self._rules_of(rule.group_id).get(rule.access)
 
-    def closed(self, fact: RuleFact, seen: frozenset[RuleFact] = frozenset()) -> Sighting | None:
+    def closed(self, fact: RuleFact, seen: frozenset[RuleFact] = frozenset()) -> RuleEvent | None:
         """The copy, or the rule that replaced it, whose absence shows that someone closed it."""
-        now = (self._sighting(Seen.PRESENT, rule, NOW) for rule in self.present(fact))
-        sightings = list(filter(None, (*self._sightings.get(fact, ()), *now)))
+        now = (self._event(Seen.PRESENT, rule, NOW) for rule in self.present(fact))
+        events = list(filter(None, (*self._events.get(fact, ()), *now)))
         # An undo that found it closed has weighed everything before that.
-        since = max((it.at for it in sightings if it.seen is Seen.CLOSED), default="")
-        last = max((it for it in sightings if it.at >= since), default=None)
+        since = max((it.at for it in events if it.seen is Seen.CLOSED), default="")
+        last = max((it for it in events if it.at >= since), default=None)
         if last and last.seen in (Seen.ADDED, Seen.CLOSED):
             return last
-        others = (it for it in self.loans.substitutes(fact) if it not in seen)
+        others = (it for it in self.grants.substitutes(fact) if it not in seen)
         return next(filter(None, (self.closed(it, seen | {fact}) for it in others)), None)
 
     def _index_rules(self, group_id: str) -> dict[tuple[object, ...], Rule]:
@@ -156,9 +156,9 @@ class RuleLog:
                 self._note_added(rule, entry, record)
             forward = entry.may_have_landed and not entry.undo_round
             if forward and (original := entry.step.copy_of):
-                self._lend(record, original, entry.id, added=True, substitute=rule)
+                self._grant(record, original, entry.id, added=True, substitute=rule)
             elif forward and rule.peer == replacement:
-                self._lend(record, rule.naming(record.group.id), entry.id, added=True)
+                self._grant(record, rule.naming(record.group.id), entry.id, added=True)
             elif not entry.undo_round:
                 self.added_by[record].append(self.fact(rule, entry.id))
         for step, entry in journal.forward(Revoke) if replacement else ():
@@ -166,7 +166,7 @@ class RuleLog:
             # A group that is deleted at the same time gets no twin.
             together = owner and owner.job.batch == record.job.batch
             if not together and self.fact(step.rule, entry.id) not in self.temporary:
-                self._lend(record, step.rule, entry.id, added=False)
+                self._grant(record, step.rule, entry.id, added=False)
                 self._note_added(step.rule.naming(replacement), entry, record)
 
     def _has_given_way(self, rule: Rule, at: str) -> bool:
@@ -178,10 +178,10 @@ class RuleLog:
         record = self._history.last_job_on.get(group_id)
         return bool(record and any(e.id < at for _, e in record.journal.forward(DeleteGroup)))
 
-    def _relied_on(self) -> Iterator[Loan[RuleFact]]:
-        """A job adds no rule that its replacement has, although that may be another job's loan."""
-        lent = index(
-            (it for it in self._loans if it.added),
+    def _relied_on(self) -> Iterator[Grant[RuleFact]]:
+        """A job adds no rule that its replacement has, although that may be another job's grant."""
+        granted = index(
+            (it for it in self._grants if it.added),
             lambda it: {it.substitute.owner, it.substitute.peer},
         )
         for record in self._history.records:
@@ -189,10 +189,10 @@ class RuleLog:
             if not (at and record.job.request.replace_with):
                 continue
             new = self._history.identity(record.job.request.replace_with, at)
-            for loan in lent.get(new, ()):
-                if loan.at < at and loan.record.group.id != record.group.id:
-                    for original in self._stood_in_for(record, new, loan.substitute):
-                        yield Loan(record, at, original, loan.substitute, added=False)
+            for grant in granted.get(new, ()):
+                if grant.at < at and grant.record.group.id != record.group.id:
+                    for original in self._stood_in_for(record, new, grant.substitute):
+                        yield Grant(record, at, original, grant.substitute, added=False)
 
     def _stood_in_for(self, record: Record, new: str, fact: RuleFact) -> Iterator[RuleFact]:
         """The rules whose traffic the job's holders now get through `fact`."""
@@ -209,7 +209,7 @@ class RuleLog:
                 if not groups or fact.peer == (new if original.peer == old else original.peer):
                     yield original
 
-    def _lend(
+    def _grant(
         self,
         record: Record,
         original: Rule,
@@ -219,7 +219,7 @@ class RuleLog:
         substitute: Rule | None = None,
     ) -> None:
         twin = substitute or original.naming(record.job.request.replace_with)
-        self._loans.append(Loan(record, at, self.fact(original, at), self.fact(twin, at), added))
+        self._grants.append(Grant(record, at, self.fact(original, at), self.fact(twin, at), added))
         self.added_by[record].append(self.fact(original, at))
 
     def _note_added(self, rule: Rule, entry: Entry, record: Record) -> None:
@@ -237,15 +237,15 @@ class RuleLog:
             )
 
     def _note(self, seen: Seen, rule: Rule, at: str, record: Record, recent: bool = False) -> None:
-        if sighting := self._sighting(seen, rule, at, record, recent):
-            self._sightings[self.fact(rule, at)].append(sighting)
+        if event := self._event(seen, rule, at, record, recent):
+            self._events[self.fact(rule, at)].append(event)
 
-    def _sighting(
+    def _event(
         self, seen: Seen, rule: Rule, at: str, record: Record | None = None, recent: bool = False
-    ) -> Sighting | None:
+    ) -> RuleEvent | None:
         ends = (rule.group_id, rule.peer) if rule.peer_kind is PeerKind.GROUP else (rule.group_id,)
         mirrored = [job for end in ends for job in self._history.mirrored_by(end)]
         # A mirror that no holder has been given says nothing about its group.
         if not all(job.journal.swaps for job in mirrored):
             return None
-        return Sighting(len(mirrored), at, seen, rule, record, recent)
+        return RuleEvent(len(mirrored), at, seen, rule, record, recent)

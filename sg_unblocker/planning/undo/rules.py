@@ -10,7 +10,7 @@ from sg_unblocker.model.network import PeerKind, Rule
 from sg_unblocker.model.steps import Authorize, Phase, Revoke, Step, Wait
 from sg_unblocker.planning.intent import has_members
 from sg_unblocker.planning.undo.history import NOW, History, Return
-from sg_unblocker.planning.undo.rule_log import RuleFact, RuleLog, Sighting
+from sg_unblocker.planning.undo.rule_log import RuleEvent, RuleFact, RuleLog
 
 REVOKED_SINCE = "someone has revoked its copy since"
 
@@ -80,7 +80,7 @@ class _Rules:
         if (original := self.log.temporary.get(fact)) and self.log.closed(original):
             return
         moments = [it.at for it in removals] + ([NOW] if on_mirror or not removals else [])
-        if not any(self.log.loans.belongs(fact, at) for at in moments):
+        if not any(self.log.grants.belongs(fact, at) for at in moments):
             return
         on_the_group = [rule for rule in self.log.present(fact) if self._is_on_the_group(rule)]
         added_again = any(
@@ -99,7 +99,7 @@ class _Rules:
                 old_ids = {rule.id for _, rule in originals} - {"", new_id}
                 self.result.new_ids |= dict.fromkeys(sorted(old_ids), new_id)
 
-    def _is_ours_to_put_back(self, removal: Sighting) -> bool:
+    def _is_ours_to_put_back(self, removal: RuleEvent) -> bool:
         if removal.record in self.back.records:
             return True
         if self.log.fact(removal.rule, removal.at) in self.log.temporary:
@@ -112,7 +112,11 @@ class _Rules:
         return self.back.current_id in ends and ends.isdisjoint(self.back.mirrors)
 
     def _leave_closed(
-        self, fact: RuleFact, evidence: Sighting, removals: list[Sighting], on_the_group: list[Rule]
+        self,
+        fact: RuleFact,
+        evidence: RuleEvent,
+        removals: list[RuleEvent],
+        on_the_group: list[Rule],
     ) -> None:
         if not (
             on_the_group or self._since_we_began(removals) or evidence.record in self.back.records
@@ -134,7 +138,7 @@ class _Rules:
         self.result.closed.append(rule.moved_to(fact.owner).naming(fact.peer))
         self._differs(rule, REVOKED_SINCE)
 
-    def _put_back(self, rule: Rule, at: str, removals: Sequence[Sighting]) -> str:
+    def _put_back(self, rule: Rule, at: str, removals: Sequence[RuleEvent]) -> str:
         """Returns the rule's id, once it is there."""
         if rule.stale:
             if self._since_we_began(removals):
@@ -169,10 +173,10 @@ class _Rules:
             peers = [it for it in peers if at == NOW or not self._on_its_way_out(it)]
         for ends in product(history.current_ids(rule.group_id, at), peers):
             # A mirror needs the rule only until its holders have moved back.
-            vacant = (
+            unused = (
                 end in history.giving_way and not has_members(self.snapshot, end) for end in ends
             )
-            if self.back.current_id in ends and not any(vacant):
+            if self.back.current_id in ends and not any(unused):
                 yield rule.moved_to(ends[0]).naming(ends[1])
 
     def _on_its_way_out(self, group_id: str) -> bool:
@@ -188,7 +192,7 @@ class _Rules:
         phase = Phase.ALLOW if any(back.has_stand_in for back in ends) else Phase.SWAP
         self.result.steps.append(Authorize(phase=phase, subjects=subjects, rule=rule))
 
-    def _since_we_began(self, removals: Sequence[Sighting]) -> bool:
+    def _since_we_began(self, removals: Sequence[RuleEvent]) -> bool:
         """What was gone before the job began is no difference from how things were then."""
         return any(it.record in self.back.records or it.at > self.began for it in removals)
 
