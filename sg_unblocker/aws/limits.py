@@ -59,16 +59,15 @@ class Bucket:
 
     def throttled(self) -> None:
         """AWS has no token left, since others use its bucket too. The retry costs one more."""
-        self._add(0)
-        with self._lock:
-            self._tokens = min(self._tokens, 0) - 1
+        self._add(-1, empty=True)
 
-    def _add(self, tokens: int) -> float:
+    def _add(self, tokens: int, *, empty: bool = False) -> float:
         """Returns how long it takes until the bucket is no longer overdrawn."""
         with self._lock:
             now = self._clock.monotonic()
             refill = (now - self._counted) * self._rate
-            self._tokens, self._counted = min(self._burst, self._tokens + refill) + tokens, now
+            self._tokens = min(0 if empty else self._burst, self._tokens + refill) + tokens
+            self._counted = now
             return -self._tokens / self._rate
 
 

@@ -37,8 +37,8 @@ ONE_TRY = CLIENT_CONFIG.merge(Config(retries={"mode": "standard", "total_max_att
 
 # Runs before botocore sends a call of this thread again, and can end the call by raising.
 before_retry: ContextVar[Callable[[], object] | None] = ContextVar("before_retry", default=None)
-# That of the call which this thread is making in a target.
-_bucket: ContextVar[Bucket | None] = ContextVar("bucket", default=None)
+# Empties the token bucket of the call that this thread is making in a target.
+_empty_bucket: ContextVar[Callable[[], None]] = ContextVar("empty_bucket", default=lambda: None)
 
 
 class Aws:
@@ -111,16 +111,14 @@ class Aws:
         with translated(service, operation):
             signer = self._credentials(target.account)
             client = self._client(service, target.region, home=False)
-            token, bucket = (
-                acting_as.set(signer),
-                _bucket.set(self.bucket(target, service, operation)),
-            )
+            signing = acting_as.set(signer)
+            pacing = _empty_bucket.set(self.bucket(target, service, operation).throttled)
             try:
                 with structlog.contextvars.bound_contextvars(target=str(target)):
                     yield client
             finally:
-                acting_as.reset(token)
-                _bucket.reset(bucket)
+                acting_as.reset(signing)
+                _empty_bucket.reset(pacing)
 
     def warm_up(self, services: Iterable[str]) -> None:
         """Makes EC2's client while STS says who we are, and the others' in the background."""
@@ -200,8 +198,7 @@ class Aws:
         # An error tells only of a call's last try, so we keep track of the earlier ones.
         if code in THROTTLED:
             self.on_throttle()
-            if bucket := _bucket.get():
-                bucket.throttled()
+            _empty_bucket.get()()
         elif http is None or http.status_code >= 500:
             call[IN_DOUBT] = True
         answer.setdefault("ResponseMetadata", {})[IN_DOUBT] = IN_DOUBT in call

@@ -11,7 +11,7 @@ from sg_unblocker.aws.reader import Reader
 from sg_unblocker.model.holder import FailedScan
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni, Group, Reach
-from sg_unblocker.planning.flow_ends import prefix_lists_that_matter, where_far_ends_are
+from sg_unblocker.planning.flow_ends import FarEndSearch
 
 ACTIONS = ("ec2:DescribeVpcPeeringConnections", "ec2:GetManagedPrefixListEntries")
 
@@ -33,16 +33,17 @@ def read_far_ends(
     """`near` are the live ENIs of the `cut` groups. The ENIs of the `read` groups are known."""
     if not near:
         return FarEnds()
-    reach, failed = Reach(), []
     try:
         several = len({group.vpc_id for group in groups.values()}) > 1
         reach = Reach(peerings=_peerings(reader) if several else frozenset())
-        lists = sorted(prefix_lists_that_matter(groups, cut, near, reach))
+        search = FarEndSearch(groups, cut, near, reach)
+        lists = sorted(search.prefix_lists())
         entries = in_parallel(partial(_entries, reader), lists)
-        reach = Reach(reach.peerings, dict(zip(lists, entries, strict=True)))
+        reach, failed = Reach(reach.peerings, dict(zip(lists, entries, strict=True))), []
     except AwsError as error:
-        failed.append(FailedScan("peerings and prefix lists", str(error), tuple(cut), True))
-    group_ids, addresses = where_far_ends_are(groups, cut, near, reach)
+        search, reach = FarEndSearch(groups, cut, near, Reach()), Reach()
+        failed = [FailedScan("peerings and prefix lists", str(error), tuple(cut), True)]
+    group_ids, addresses = search.groups_and_addresses(reach)
     by_version = index(addresses, lambda address: [":" in address])
     enis = [
         *ec2.enis(reader, group_ids - read),

@@ -11,7 +11,7 @@
 Each read is sent once for each item of the read before it. The strings are JMESPaths.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.errors import iam_action
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import paged, unless_gone
+from sg_unblocker.model.holder import Reference
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,14 @@ def get(operation: str, items: str = "[@]", **params: str) -> Read:
     return Read(operation, items, params, pages=False)
 
 
-class Found(NamedTuple):
+class Naming(NamedTuple):
+    """A resource that names some groups."""
+
     id: str
-    groups: list[str]
-    name: str
+    groups: Iterable[str]  # Ids or names.
+    version: str = ""
+    name: str = ""
+    pinned_by: tuple[Reference, ...] = ()
 
 
 class Path:
@@ -65,7 +70,7 @@ class Path:
     def actions(self) -> tuple[str, ...]:
         return tuple(iam_action(self.service, read.operation) for read in self.reads)
 
-    def find(self, reader: Reader) -> Iterator[Found]:
+    def find(self, reader: Reader) -> Iterator[Naming]:
         first, *rest = self.reads
         level: list[tuple[Json, Any]] = [({}, it) for it in first.send(reader, self.service, {})]
         for read in rest:
@@ -76,7 +81,7 @@ class Path:
             # DataSync names a group by its ARN.
             ids = [it.rpartition("/")[2] if it.startswith("arn:") else it for it in groups]
             name = jmespath.search(self.name, item) if self.name else ""
-            yield Found(jmespath.search(self.id, item), ids, name or "")
+            yield Naming(jmespath.search(self.id, item), ids, name=name or "")
 
     def _below(self, reader: Reader, read: Read, above: tuple[Json, Any]) -> list[tuple[Json, Any]]:
         sent, item = above

@@ -30,43 +30,40 @@ from sg_unblocker.planning.matching import (
 from sg_unblocker.planning.traffic import Affected, End, Traffic
 
 
-def prefix_lists_that_matter(
-    groups: Mapping[str, Group], cut: Collection[str], near: Sequence[Eni], reach: Reach
-) -> set[str]:
-    """Those in the rules that the `near` ENIs lose, and in rules that may be their other end."""
-    lost, others = _lost_and_others(groups, cut, near, reach)
-    listed = (rule for rule in others if rule.peer_kind is PeerKind.PREFIX_LIST)
-    answering = (rule for rule in listed if any(are_two_ends(rule, it) for it in lost))
-    return {rule.peer for rule in (*lost, *answering) if rule.peer_kind is PeerKind.PREFIX_LIST}
+class FarEndSearch:
+    """Works out what must be read before the `cut` groups leave the `near` ENIs."""
 
+    def __init__(
+        self, groups: Mapping[str, Group], cut: Collection[str], near: Sequence[Eni], reach: Reach
+    ) -> None:
+        self._groups = groups
+        self._carried = {group for eni in near for group in eni.groups}
+        self._addresses = [address for eni in near for address in eni.addresses]
+        leaving = (groups[it] for it in self._carried & groups.keys() if it in cut)
+        self._lost = list({r.access: r for group in leaving for r in group.rules}.values())
+        vpcs = {eni.vpc_id for eni in near}
+        staying = (group for group in groups.values() if group.id not in cut)
+        reached = (it for it in staying if any(reach.connects(it.vpc_id, vpc) for vpc in vpcs))
+        self._others = [rule for group in reached for rule in group.rules]
 
-def where_far_ends_are(
-    groups: Mapping[str, Group], cut: Collection[str], near: Sequence[Eni], reach: Reach
-) -> tuple[set[str], set[str]]:
-    """The groups and the addresses whose ENIs must be read, before `cut` leaves the `near` ENIs."""
-    lost, others = (list(reach.expanded(it)) for it in _lost_and_others(groups, cut, near, reach))
-    carried = {group for eni in near for group in eni.groups}
-    addresses = [address for eni in near for address in eni.addresses]
-    answering = {
-        rule.group_id
-        for peer, naming in index(others, lambda rule: [rule.peer]).items()
-        if peer not in EVERYWHERE and admits(naming[0], carried, addresses)
-        for rule in naming
-        if any(are_two_ends(rule, it) for it in lost)
-    }
-    named = {rule.peer for rule in lost} & groups.keys()
-    return answering | named, set(filter(None, map(single_address, lost)))
+    def prefix_lists(self) -> set[str]:
+        """Those in the rules that the ENIs lose, and in rules that may be their other end."""
+        listed = (rule for rule in self._others if rule.peer_kind is PeerKind.PREFIX_LIST)
+        answering = (rule for rule in listed if any(are_two_ends(rule, it) for it in self._lost))
+        return {it.peer for it in (*self._lost, *answering) if it.peer_kind is PeerKind.PREFIX_LIST}
 
-
-def _lost_and_others(
-    groups: Mapping[str, Group], cut: Collection[str], near: Sequence[Eni], reach: Reach
-) -> tuple[list[Rule], list[Rule]]:
-    """The rules that the ENIs lose, and those of the other groups that they can reach."""
-    carried, vpcs = {group for eni in near for group in eni.groups}, {eni.vpc_id for eni in near}
-    lost = {r.access: r for it in carried & groups.keys() if it in cut for r in groups[it].rules}
-    others = (group for group in groups.values() if group.id not in cut)
-    reached = (group for group in others if any(reach.connects(group.vpc_id, it) for it in vpcs))
-    return list(lost.values()), [rule for group in reached for rule in group.rules]
+    def groups_and_addresses(self, reach: Reach) -> tuple[set[str], set[str]]:
+        """Those of the far ends. `reach` has the entries of `prefix_lists`."""
+        lost = list(reach.expanded(self._lost))
+        answering = {
+            rule.group_id
+            for peer, naming in index(reach.expanded(self._others), lambda it: [it.peer]).items()
+            if peer not in EVERYWHERE and admits(naming[0], self._carried, self._addresses)
+            for rule in naming
+            if any(are_two_ends(rule, it) for it in lost)
+        }
+        named = {rule.peer for rule in lost} & self._groups.keys()
+        return answering | named, set(filter(None, map(single_address, lost)))
 
 
 class Watchlist:

@@ -8,8 +8,7 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.engine.handlers.registry import handles
 from sg_unblocker.engine.stops import Deferred
 from sg_unblocker.engine.writer import StepFailed, Writer
-from sg_unblocker.holders.movable import ecs
-from sg_unblocker.holders.table import KINDS
+from sg_unblocker.holders.movable import EDITABLE
 from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.journal import STALE_READ_WINDOW, Entry, EntryStatus
 from sg_unblocker.model.steps import DeleteEni, Swap
@@ -22,7 +21,7 @@ PATIENCE_WITH_ERRORS = 120.0
 @handles(Swap)
 def swap(writer: Writer, step: Swap) -> Entry:
     """Most services replace the whole list and have no lock, so we compare just before we set."""
-    planned, kind = step.holder, KINDS.get(step.holder.kind, ecs.SERVICE)
+    planned, kind = step.holder, EDITABLE[step.holder.kind]
     call = kind.change(planned, step.to)
     holder = writer.prepare(
         [step], call.service, call.operation, lambda: kind.read(writer.reader, planned)

@@ -6,7 +6,8 @@ import jmespath
 
 from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.holders.calls import unless_gone
-from sg_unblocker.holders.latent.source import Naming, Search, Source
+from sg_unblocker.holders.latent.source import Search, Source
+from sg_unblocker.holders.reads import Naming
 
 SERVICES_PER_CALL = 10
 

@@ -8,7 +8,8 @@ import jmespath
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.reader import Json, Reader
 from sg_unblocker.holders.calls import unless_gone
-from sg_unblocker.holders.latent.source import Naming, Search, Source
+from sg_unblocker.holders.latent.source import Search, Source
+from sg_unblocker.holders.reads import Naming
 from sg_unblocker.model.holder import Reference
 
 # Leaves out the user data, which is large and may hold secrets.

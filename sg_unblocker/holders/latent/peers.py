@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from sg_unblocker.aws.batching import chunks, in_parallel
 from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Json, Reader
-from sg_unblocker.holders.latent.source import Naming, Search, Source
+from sg_unblocker.holders.latent.source import Search, Source
+from sg_unblocker.holders.reads import Naming
 from sg_unblocker.model.holder import PEERED_VPC
 
 GROUPS_PER_CALL = 200

@@ -8,7 +8,8 @@ import jmespath
 from sg_unblocker.aws.batching import in_parallel
 from sg_unblocker.aws.reader import Json
 from sg_unblocker.holders.calls import paged, unless_gone
-from sg_unblocker.holders.latent.source import Naming, Search, Source
+from sg_unblocker.holders.latent.source import Search, Source
+from sg_unblocker.holders.reads import Naming
 from sg_unblocker.model.network import GROUP_ID
 
 DEFAULT_BUS = "default"

@@ -2,22 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from sg_unblocker.aws.reader import Reader
-from sg_unblocker.holders.reads import Path
-from sg_unblocker.model.holder import Reference
+from sg_unblocker.holders.reads import Naming, Path
 from sg_unblocker.model.network import Eni, Group
-
-
-class Naming(NamedTuple):
-    """A resource that names some groups."""
-
-    id: str
-    groups: Iterable[str]  # Ids or names.
-    version: str = ""
-    name: str = ""
-    pinned_by: tuple[Reference, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,8 +39,7 @@ def row(
 ) -> Source:
     def references(search: Search) -> Iterator[Naming]:
         for path in paths:
-            for found in path.find(search.reader):
-                yield Naming(found.id, found.groups, name=found.name)
+            yield from path.find(search.reader)
 
     return Source(
         name=name,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import jmespath
 
 from sg_unblocker.aws.batching import chunks
-from sg_unblocker.holders.latent.source import Naming, Search, Source
+from sg_unblocker.holders.latent.source import Search, Source
+from sg_unblocker.holders.reads import Naming
 from sg_unblocker.holders.services import functions
 
 PROJECTS_PER_CALL = 100

@@ -20,6 +20,9 @@ TASK_KINDS = ("ecs-service", "ecs-task")
 
 ACTIONS = (*templates.ACTIONS, *ecs.SERVICE.read_actions, *ecs.SERVICE.write_actions)
 
+# Every kind whose groups one call replaces.
+EDITABLE = {**KINDS, ecs.SERVICE.name: ecs.SERVICE}
+
 _FINDERS: Mapping[str, Callable[[Reader, str], list[Holder]]] = {
     templates.TEMPLATE: templates.find,
     ecs.SERVICE.name: ecs.find,
@@ -30,7 +33,7 @@ def read_holder(reader: Reader, known: Holder) -> Holder | None:
     """Any holder that we edit, as it is now. None if it is gone."""
     if known.kind in (templates.TEMPLATE, templates.ASG):
         return templates.read(reader, known)
-    return KINDS.get(known.kind, ecs.SERVICE).read(reader, known)
+    return EDITABLE[known.kind].read(reader, known)
 
 
 def with_configuration(reader: Reader, snapshot: Snapshot, group_id: str) -> Snapshot:
