@@ -299,3 +299,15 @@ def test_a_rule_that_a_move_copied_comes_back_with_the_target(aws, tool):
     history.restore(["c"])
 
     assert history.flows() == flows
+
+
+def test_a_rule_that_only_a_mirror_had_for_a_while_gets_its_tags_back(aws, tool):
+    history = History(aws, tool, [("c", "b")], [{"c"}, {"a"}, {"b"}])
+    ids = history.net.groups()
+    history.delete(["c"], "keep")
+    history.move("b", "a")
+    history.delete(["a"], "b")
+
+    assert [history.restore([ids[name]]).code for name in "cab"] == [0, 0, 0]
+
+    history.assert_exact()

@@ -8,7 +8,7 @@ no job took it out, then someone has revoked it, and no undo may open it again.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cache
 from itertools import product
@@ -65,6 +65,8 @@ class RuleLog:
         self.added_by: dict[Record, list[RuleFact]] = defaultdict(list)
         added = [pair for it in history.records for pair in it.journal.forward(Authorize)]
         self._copied_at = {step.rule.key: entry.id for step, entry in reversed(added)}
+        written = (pair for it in history.records for pair in it.journal.writes(Authorize))
+        self._untagged = {step.rule.key for step, _ in written if not step.rule.tags}
         # The original of each rule that was added only for the time in which holders move.
         self.temporary = {
             self.fact(step.rule, entry.id): self.fact(step.copy_of, entry.id)
@@ -87,6 +89,13 @@ class RuleLog:
 
     def is_our_copy(self, rule: Rule, at: str) -> bool:
         return self._copied_at.get(rule.key, NOW) < at
+
+    def with_its_tags(self, rule: Rule, fact: RuleFact) -> Rule:
+        """Our copies have no tags, so they get those that the rule last had."""
+        tagged = [it for it in self._events.get(fact, ()) if it.rule.tags]
+        if rule.tags or rule.key not in self._untagged or not tagged:
+            return rule
+        return replace(rule, tags=max(tagged, key=lambda event: event.at).rule.tags)
 
     def removals(self, fact: RuleFact) -> list[RuleEvent]:
         return [it for it in self._events.get(fact, ()) if it.seen is Seen.REMOVED]

@@ -95,7 +95,7 @@ class _Rules:
             # Our copies lack the tags, and Terraform does not know their ids.
             originals = [(at, rule) for at, rule in found if not self.log.is_our_copy(rule, at)]
             at, rule = max(originals or found, key=lambda pair: pair[0])
-            if new_id := self._put_back(rule, at, removals):
+            if new_id := self._put_back(self.log.with_its_tags(rule, fact), at, removals):
                 old_ids = {rule.id for _, rule in originals} - {"", new_id}
                 self.result.new_ids |= dict.fromkeys(sorted(old_ids), new_id)
 
