@@ -1,7 +1,7 @@
 """`move`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
@@ -13,12 +13,11 @@ from sg_unblocker.cli.options import Where
 from sg_unblocker.cli.progress import watch
 from sg_unblocker.cli.result import Result
 from sg_unblocker.engine import attended
-from sg_unblocker.engine.advance import is_rename
 from sg_unblocker.engine.attended import Preview
+from sg_unblocker.engine.context import Engine
 from sg_unblocker.model.errors import UsageError
 from sg_unblocker.model.network import GROUP_ID, Group, new_group_ref
 from sg_unblocker.model.request import Mode, Move, Request
-from sg_unblocker.planning.moving import refusing_losses
 from sg_unblocker.report.move import move_json, move_text
 
 
@@ -52,14 +51,12 @@ def move_group(
         groups = ec2.groups(Reader(engine.aws, target))
         if not (group := resolve(word, groups, options.vpc)):
             raise no_such_name(word, groups, target, options.vpc)
-        request = _request(group, other, groups, options, engine.aws.principal)
+        request = _request(engine, group, other, groups, options)
         job = attended.open_jobs(engine, target).get(group.id)
         # After a crash, the job may not know the id of the group that it has created.
         if job and job.request.move and job.request.move.name.lower() == other.lower():
             request = job.request
         preview = attended.preview(engine, target, [request], groups)
-        if not preview.resumed and is_rename(engine, request):
-            preview = replace(preview, plan=refusing_losses(preview.plan))
         for job in preview.resumed:
             goes_on = "finishes that" if job.state.undoing else "resumes it, on its own terms"
             terminal.say(f"{job.subject} has an open job ({job.state.shown}); `move` {goes_on}.")
@@ -82,7 +79,7 @@ def move_group(
 
 
 def _request(
-    group: Group, word: str, groups: Sequence[Group], options: MoveOptions, principal: str
+    engine: Engine, group: Group, word: str, groups: Sequence[Group], options: MoveOptions
 ) -> Request:
     by_id = GROUP_ID.fullmatch(word)
     # A name means a group of the same VPC, since each VPC has names of its own.
@@ -91,14 +88,16 @@ def _request(
         raise UsageError(f"{other} exists, and AWS cannot change a group's description")
     if other or by_id:
         target = other.id if other else word
-        move = Move(copy_rules=options.copy_rules, redeploy=options.redeploy)
+        earlier = (job.request for job in engine.store.jobs(group=group.id))
+        renames = any(it.move and it.move.renames and it.replace_with == target for it in earlier)
+        move = Move(copy_rules=options.copy_rules, redeploy=options.redeploy, renames=renames)
     else:
         target = new_group_ref(group.vpc_id, word)
         description = group.description if options.description is None else options.description
-        move = Move(word, description, copy_rules=True, redeploy=options.redeploy)
+        move = Move(word, description, copy_rules=True, redeploy=options.redeploy, renames=True)
     return Request(
         group.id,
-        asked_by=principal,
+        asked_by=engine.aws.principal,
         mode=Mode.REPLACE,
         replace_with=target,
         allow_unchecked=options.allow_unchecked,

@@ -14,7 +14,7 @@ from sg_unblocker.model.job import Job, JobState
 from sg_unblocker.model.journal import Journal
 from sg_unblocker.model.plan import Plan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
-from sg_unblocker.model.request import Request, Trigger
+from sg_unblocker.model.request import Trigger
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Phase, Wait, WaitFor
 from sg_unblocker.planning.assumptions import Assumptions
@@ -81,29 +81,17 @@ def advance(
 
     def after(job: Job) -> Job:
         journal = journals[job.subject.id]
-        job = transitions.wrote(job, journal)
+        job = transitions.with_created_ids(job, journal)
         if found := refusals[job.subject.id]:
             log.debug("refusals", subject=job.subject.id, why=[it.why.value for it in found])
             return _refused(work, job, journal, found)
         outcome = outcomes.get(job.subject.id, Outcome())
         if job.request.move and not outcome.stopped:
-            ids = (
-                renamed_ids(snapshot, job.request, journal)
-                if is_rename(engine, job.request)
-                else {}
-            )
+            ids = renamed_ids(snapshot, job.request, journal) if job.request.move.renames else {}
             return transitions.moved(job, left[job.subject.id], ids)
         return _after_steps(work, job, journal, outcome, plan.names)
 
     work.save(map(after, jobs))
-
-
-def is_rename(engine: Engine, request: Request) -> bool:
-    """Whether this move, or an earlier run of it, creates its target."""
-    requests = (request, *(job.request for job in engine.store.jobs(group=request.subject_id)))
-    return any(
-        it.move and it.move.name for it in requests if it.replace_with == request.replace_with
-    )
 
 
 def _after_steps(

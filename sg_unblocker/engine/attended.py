@@ -10,7 +10,7 @@ from sg_unblocker.aws.errors import AwsError
 from sg_unblocker.aws.reader import Reader
 from sg_unblocker.engine import admission
 from sg_unblocker.engine.advance import intent_of
-from sg_unblocker.engine.context import Engine, Pass
+from sg_unblocker.engine.context import Engine, Pass, journals_by_subject
 from sg_unblocker.engine.inspect import inspect
 from sg_unblocker.engine.reconcile import inspection_for, reconcile
 from sg_unblocker.engine.stops import ask_for_precedence, end_precedence
@@ -78,10 +78,9 @@ def preview(
             resumed.append(job)
         else:
             intents.append(Intent(request, batch, (approvals or {}).get(request.subject_id)))
-    forward = [job for job in resumed if job.state.forward]
-    journals = engine.journals(forward)
-    forward = [transitions.wrote(job, journals[job.subject.id]) for job in forward]
-    intents += (intent_of(engine, job, journals[job.subject.id]) for job in forward)
+    records = engine.records([job for job in resumed if job.state.forward])
+    intents += (intent_of(engine, it.job, it.journal) for it in records)
+    forward, journals = [it.job for it in records], journals_by_subject(records)
     wanted = inspection_for([it.request for it in intents], forward, journals, listed=groups)
     snapshot = inspect(engine.aws, engine.config.policy, target, wanted)
     plan = Planner(snapshot, engine.terms(under_way.values())).plan(intents)

@@ -16,6 +16,7 @@ from sg_unblocker.model.job import Driver, Job, JobState
 from sg_unblocker.model.journal import Entry, Journal
 from sg_unblocker.model.network import Target
 from sg_unblocker.planning.intent import Terms
+from sg_unblocker.planning.undo.history import Record
 from sg_unblocker.state.lease import Lease, hold
 from sg_unblocker.state.store import Store
 
@@ -60,14 +61,15 @@ class Engine:
         restoring = [job for job in tracked if job.state is JobState.RESTORING]
         ids = {it for job in restoring for it in (job.id, job.subject.id)}
         ids.update(job.request.replace_with for job in restoring if job.request.move)
-        for journal in self.journals(restoring).values():
+        for journal in (record.journal for record in self.records(restoring)):
             ids.update(filter(None, (journal.created("restored"), journal.created("mirror"))))
         return Terms(self.config, self.store.id, frozenset(ids))
 
-    def journals(self, jobs: Sequence[Job]) -> dict[str, Journal]:
-        """By the id of each job's subject."""
+    def records(self, jobs: Sequence[Job]) -> list[Record]:
+        """Each job with its journal, and with what only the journal knows of it."""
         entries = self.store.journals(job.id for job in jobs) if jobs else {}
-        return {job.subject.id: Journal(entries.get(job.id, ())) for job in jobs}
+        pairs = ((job, Journal(entries.get(job.id, ()))) for job in jobs)
+        return [Record(transitions.with_created_ids(job, it), it) for job, it in pairs]
 
     @contextmanager
     def leased(self, target: Target, *, dry_run: bool = False) -> Iterator["Pass"]:
@@ -76,6 +78,10 @@ class Engine:
         name = f"{target} (dry run)" if dry_run else str(target)
         with hold(self.store, name, self.aws.clock) as lease:
             yield Pass(self, target, lease, dry_run)
+
+
+def journals_by_subject(records: Iterable[Record]) -> dict[str, Journal]:
+    return {record.job.subject.id: record.journal for record in records}
 
 
 class Pass:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sg_unblocker.engine import admission
 from sg_unblocker.engine.admission import Asked
 from sg_unblocker.engine.advance import PAUSED, advance, intent_of
-from sg_unblocker.engine.context import Engine, Pass
+from sg_unblocker.engine.context import Engine, Pass, journals_by_subject
 from sg_unblocker.engine.inspect import Inspection, inspect
 from sg_unblocker.engine.stops import Stopped
 from sg_unblocker.engine.undo import undo
@@ -57,9 +57,8 @@ def reconcile(
         ids, flood = ids | {job.id for job in proposed.jobs}, proposed.flood
         new = [*proposed.jobs, *jobs(lambda job: _needs_a_decision(engine, job))]
         started = jobs(lambda job: job.state.forward)
-        started = started if _any_due(engine, started) else []
-        journals = engine.journals(started)
-        started = [transitions.wrote(job, journals[job.subject.id]) for job in started]
+        records = engine.records(started if _any_due(engine, started) else [])
+        started, journals = [it.job for it in records], journals_by_subject(records)
 
         if (new or started) and not _nothing_new(work, new, started, journals):
             snapshot = snapshot or _inspect(work, [*new, *started], journals)

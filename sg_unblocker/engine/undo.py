@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.reader import Reader
-from sg_unblocker.engine.context import Engine, Pass
+from sg_unblocker.engine.context import Engine, Pass, journals_by_subject
 from sg_unblocker.engine.execute import Outcome, execute
 from sg_unblocker.engine.inspect import Inspection, inspect
 from sg_unblocker.model import phrases, tags, transitions
 from sg_unblocker.model.holder import Rollout
 from sg_unblocker.model.job import Job, JobState, UndoResult
-from sg_unblocker.model.journal import EntryStatus, Journal
+from sg_unblocker.model.journal import EntryStatus
 from sg_unblocker.model.network import Group, PeerKind, Rule
 from sg_unblocker.model.plan import UndoPlan
 from sg_unblocker.model.steps import (
@@ -51,7 +51,7 @@ def undo(work: Pass, jobs: Sequence[Job]) -> None:
     work.save(transitions.waiting(job, LATER_RUN, engine.now()) for job in earlier)
     jobs = list(newest.values())
     history = read_history(engine, jobs, work.stops.check_any_call)
-    journals = {record.group.id: record.journal for record in history.undoing}
+    journals = journals_by_subject(history.undoing)
 
     # If the group went anyway, whoever asked has what they wanted. Only `restore` re-creates it.
     rolling_back = (job for job in jobs if job.state is JobState.ROLLING_BACK)
@@ -141,10 +141,7 @@ def related_jobs(engine: Engine, jobs: Sequence[Job]) -> list[Record]:
     asked: set[str] = set()
     new = list(jobs)
     while True:
-        entries = engine.store.journals(job.id for job in new)
-        for job in new:
-            journal = Journal(entries[job.id])
-            records[job.id] = Record(transitions.wrote(job, journal), journal)
+        records |= {record.job.id: record for record in engine.records(new)}
         size = 0
         while size < len(central) + len(ends):
             size = len(central) + len(ends)

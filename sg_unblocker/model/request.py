@@ -32,6 +32,7 @@ class Move:
     description: str = ""
     copy_rules: bool = False
     redeploy: bool = False
+    renames: bool = False  # This run or an earlier one creates the target.
 
 
 @dataclass(frozen=True)

@@ -140,8 +140,8 @@ def saw(job: Job, subject: Subject) -> Job:
     return replace(job, subject=subject, refusals=())
 
 
-def wrote(job: Job, journal: Journal) -> Job:
-    """The job, with the ids of the groups that it has created."""
+def with_created_ids(job: Job, journal: Journal) -> Job:
+    """A job is saved only at the end of a pass, so after a crash its journal knows more."""
     if job.request.replacement_is_new and (target := journal.created("target")):
         ids, seen = {job.request.replace_with: target}, job.plan.approval
         approval = replace(seen, lost=renamed(seen.lost, ids), gained=renamed(seen.gained, ids))
@@ -191,7 +191,12 @@ def deleted(job: Job, journal: Journal) -> Job:
     vanished = not any(
         entry.may_have_landed for entry in journal.entries_for(f"delete {job.subject.id}", 0)
     )
-    return _to(S.DELETED, wrote(job, journal), placeholders=journal.placeholders, vanished=vanished)
+    return _to(
+        S.DELETED,
+        with_created_ids(job, journal),
+        placeholders=journal.placeholders,
+        vanished=vanished,
+    )
 
 
 def moved(job: Job, left: tuple[Refusal, ...], ids: Mapping[str, str]) -> Job:

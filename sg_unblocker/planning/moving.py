@@ -11,13 +11,14 @@ from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import PEERED_VPC, Holder, HolderState, Rollout
 from sg_unblocker.model.journal import EntryStatus, Journal
 from sg_unblocker.model.network import Group
-from sg_unblocker.model.plan import GroupPlan, Plan
+from sg_unblocker.model.plan import GroupPlan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
 from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Revoke, Swap, renamed
 from sg_unblocker.planning.intent import Intent, Terms
 from sg_unblocker.planning.service_groups import controller_tag
+from sg_unblocker.planning.traffic import Traffic
 
 # What AWS takes in a group's name and in its description.
 ALLOWED_TEXT = re.compile(r"[a-zA-Z0-9 ._\-:/()#,@\[\]+=&;{}!$*]{1,255}")
@@ -127,14 +128,12 @@ def judge_move(snapshot: Snapshot, intent: Intent, terms: Terms, verdict: GroupP
     )
 
 
-def refusing_losses(plan: Plan) -> Plan:
-    """For a rename, whose copy may have fallen behind the group since an earlier run."""
-    if plan.refused or not plan.resources_cut:
-        return plan
-    (verdict,) = plan.groups
-    rules = (phrases.rule_in_group(rule, plan.names) for rule in verdict.effect.lost)
-    refusals = tuple(refusal(Why.NO_LONGER_A_COPY, f"the rule {it}") for it in rules)
-    return replace(plan, groups=(replace(verdict, refusals=refusals),), steps=(), traffic=())
+def losses_of_a_rename(snapshot: Snapshot, intent: Intent, traffic: Traffic) -> Iterator[Refusal]:
+    """Its copy may have fallen behind the group since an earlier run."""
+    if intent.request.move and intent.request.move.renames and intent.approval is None:
+        for lost in (it for change in traffic.changes_by(intent.subject_id) for it in change.lost):
+            it = phrases.rule_in_group(lost.rule, snapshot.names)
+            yield refusal(Why.NO_LONGER_A_COPY, f"the rule {it}")
 
 
 _NO_OBSTACLE = (Why.LATENT, Why.KEEPS_LEFTOVERS)

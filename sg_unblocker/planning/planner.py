@@ -16,7 +16,7 @@ from sg_unblocker.planning.effect import effect_of, not_approved
 from sg_unblocker.planning.flow_ends import Watchlist
 from sg_unblocker.planning.forward import forward_steps
 from sg_unblocker.planning.intent import Intent, Terms
-from sg_unblocker.planning.moving import as_this_move_sees_it
+from sg_unblocker.planning.moving import as_this_move_sees_it, losses_of_a_rename
 from sg_unblocker.planning.ordering import group_names
 from sg_unblocker.planning.replacement import Replacements
 from sg_unblocker.planning.substitution import Substitution
@@ -122,15 +122,14 @@ class Planner:
         self, verdict: GroupPlan, intent: Intent, substitution: Substitution, traffic: Traffic
     ) -> GroupPlan:
         """The verdict on one group, given all that go."""
-        group_id, effect = (
-            intent.subject_id,
-            effect_of(self.snapshot, intent, traffic, substitution.replacements),
-        )
+        group_id = intent.subject_id
+        effect = effect_of(self.snapshot, intent, traffic, substitution.replacements)
         protected = islice(self._protected.cut_by(traffic, group_id), MOST_PROTECTED_NAMED)
         refusals = [
             *substitution.over_quota(group_id, self._terms.config.policy.limits.rules_per_group),
             *filter(None, map(self._protection, protected)),
             *not_approved(self.snapshot, intent, effect),
+            *losses_of_a_rename(self.snapshot, intent, traffic),
             *clearing.needing_placeholders(self.snapshot, intent.request, substitution.intents),
         ]
         if intent.request.replace_with in substitution.intents:

@@ -17,6 +17,8 @@ from sg_unblocker.model.ids import new_id
 from sg_unblocker.model.journal import Entry, EntryStatus
 from sg_unblocker.model.steps import SwapVersion
 
+Operation = tuple[str, str]  # With its service first.
+
 CREATE = "CreateLaunchTemplateVersion"
 BUSY = ("ScalingActivityInProgress", "ResourceContention")
 
@@ -33,31 +35,26 @@ def swap_version(writer: Writer, step: SwapVersion) -> Entry:
         _ASG_LOCKS.setdefault(asg, threading.Lock()) if asg else nullcontext(),
         _TEMPLATE_LOCKS.setdefault(template_id, threading.Lock()),
     ):
-        first, *others = _likely_calls(step)
-        for other in others:
-            writer.take_token(*other)
-        template = writer.prepare(
-            [step], *first, lambda: templates.template_of(writer.reader, step.holder)
-        )
-        if template and _lacks_our_versions(writer, step, template):
-            raise Deferred(f"for AWS to show the new versions of {template.id}")
-        if template and template.displaced:
-            _journalled(writer, step, [template.copy_of_latest()])
-            raise Deferred(f"to plan again: {template.id} has its latest version back")
-        holder = template.holder(step.holder) if template else None
-        if not needs_the_swap(writer, step, holder):
-            return writer.note(step, EntryStatus.SKIPPED)
-        assert template and holder
+        # No wait may come between two copies, so their tokens are taken before the read.
+        paid = _likely_operations(step)
+        while True:
+            template, holder = _read(writer, step, paid)
+            if not template.displaced and not needs_the_swap(writer, step, holder):
+                return writer.note(step, EntryStatus.SKIPPED)
+            calls = _calls(step, template, holder)
+            if (needed := [(call.service, call.operation) for call in calls]) == paid:
+                break
+            paid = needed
         try:
-            return _swap(writer, replace(step, holder=holder), template, holder)
+            return _swap(writer, replace(step, holder=holder), template, calls)
         except AwsError as error:
             if error.code in BUSY:
                 raise Deferred(f"to try again: {error}") from error
             raise
 
 
-def _likely_calls(step: SwapVersion) -> list[tuple[str, str]]:
-    """Whose rate limits to wait out before the read, so that no wait comes between two copies."""
+def _likely_operations(step: SwapVersion) -> list[Operation]:
+    """Those of `_calls`, as far as the plan shows them. A wrong guess costs a second read."""
     settings = step.holder.settings
     if settings["pin"] == LATEST_VERSION:
         return [("ec2", CREATE)]
@@ -67,16 +64,36 @@ def _likely_calls(step: SwapVersion) -> list[tuple[str, str]]:
     return [("ec2", CREATE), ("ec2", CREATE)]
 
 
-def _swap(writer: Writer, step: SwapVersion, template: Template, holder: Holder) -> Entry:
+def _read(writer: Writer, step: SwapVersion, paid: list[Operation]) -> tuple[Template, Holder]:
+    for operation in paid[1:]:
+        writer.take_token(*operation)
+    template = writer.prepare(
+        [step], *paid[0], lambda: templates.template_of(writer.reader, step.holder)
+    )
+    if template and _lacks_our_versions(writer, step, template):
+        raise Deferred(f"for AWS to show the new versions of {template.id}")
+    if not (template and (holder := template.holder(step.holder))):
+        raise Deferred(f"to plan again: {step.holder} has changed")
+    return template, holder
+
+
+def _calls(step: SwapVersion, template: Template, holder: Holder) -> list[Call]:
+    """Those that are sent first, with no stop between them."""
+    if template.displaced:
+        return [template.copy_of_latest()]
     if holder.settings["pin"] == LATEST_VERSION:
-        entry = _journalled(writer, step, [template.copy(holder, step.to)])
-    elif alike := template.versions_like(holder, step.to):
-        number = step.prefer if step.prefer in alike else alike[-1]
-        entry = _journalled(writer, step, [template.point(holder, number)])
-    else:
-        copies = [template.copy(holder, step.to), template.copy_of_latest()]
-        entry = _journalled(writer, step, copies)
-        call = template.point(holder, _created(entry)[0])
+        return [template.copy(holder, step.to)]
+    if alike := template.versions_like(holder, step.to):
+        return [template.point(holder, step.prefer if step.prefer in alike else alike[-1])]
+    return [template.copy(holder, step.to), template.copy_of_latest()]
+
+
+def _swap(writer: Writer, step: SwapVersion, template: Template, calls: list[Call]) -> Entry:
+    entry = _journalled(writer, step, calls)
+    if template.displaced:
+        raise Deferred(f"to plan again: {template.id} has its latest version back")
+    if len(calls) > 1:
+        call = template.point(step.holder, _created(entry)[0])
         writer.take_token(call.service, call.operation)
         writer.check_stops(afresh=True)
         writer.send(call)
