@@ -10,7 +10,7 @@ from sg_unblocker.holders.services.interfaces import instance_id
 from sg_unblocker.model.holder import Holder, HolderState
 from sg_unblocker.model.index import index
 from sg_unblocker.model.network import Eni, Group, Target
-from sg_unblocker.model.tags import Tags
+from sg_unblocker.model.tags import STACK, Tags
 from sg_unblocker.model.vpc import GROUP_KIND, Blocker, Endpoint
 
 _ENDPOINT = "ec2 delete-vpc-endpoints --vpc-endpoint-ids"
@@ -90,7 +90,7 @@ OWNER_TAGS = {
     "kubernetes.io/cluster/": "Kubernetes cluster",
     "aws:ecs:clusterName": "ECS cluster",
     "ManagedByAmazonSageMakerResource": "SageMaker",
-    "aws:cloudformation:stack-name": "CloudFormation stack",
+    STACK: "CloudFormation stack",
 }
 
 # These ENIs have no group, so no service has been asked about them.

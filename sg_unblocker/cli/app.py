@@ -20,6 +20,15 @@ LONGEST_SUMMARY = 64
 
 
 class _ByJob(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # The AWS CLI takes --region and --profile before its command, so people try that here.
+        option = args[0].partition("=")[0] if args else ""
+        if name := next((word for word in args if word in self.commands), None):
+            theirs = (it for param in self.commands[name].params for it in param.opts)
+            if option.startswith("-") and option in theirs:
+                ctx.fail(f"put {option} after the command: sg-unblocker {name} {option} ...")
+        return super().parse_args(ctx, args)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
         for job, part in JOBS.items():

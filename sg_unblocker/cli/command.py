@@ -1,10 +1,10 @@
 """What every command has: the shared options, a log, and errors that become one line."""
 
-import inspect
 import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import Any
 
 import typer
@@ -17,13 +17,12 @@ from sg_unblocker.report.safe import printable
 
 Work = Callable[..., int]
 
-# A function that takes `where` gets these options in its place.
-WHERE = {
-    "config": options.ConfigFile,
-    "profile": options.Profile,
-    "region": options.Region,
-    "account": options.Account,
+# A command that takes one of these gets, in its place, the options that it is made from.
+BUNDLES: dict[str, Callable[..., object]] = {
+    "selection": options.Selection,
+    "where": options.Where.given,
 }
+DEBUG = Parameter("debug", Parameter.KEYWORD_ONLY, default=False, annotation=options.Debug)
 
 
 class _NoRepeats(TyperCommand):
@@ -46,21 +45,18 @@ def command(
     """
 
     def register(work: Work) -> Work:
-        own = dict(inspect.signature(work).parameters)
-        takes_where = own.pop("where", None) is not None
+        own = dict(signature(work).parameters)
+        bundles = [name for name in BUNDLES if own.pop(name, None)]
 
         @wraps(work)
         def run(debug: bool, **given: Any) -> None:
-            raise typer.Exit(_run(work, given, takes_where, debug, changes_things))
+            raise typer.Exit(_run(work, given, bundles, debug, changes_things))
 
-        added = [(name, kind, None) for name, kind in WHERE.items() if takes_where]
-        shared = (
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value, annotation=kind)
-            for name, kind, value in (*added, ("debug", options.Debug, False))
-        )
-        signature = inspect.Signature([*own.values(), *shared])
-        run.__signature__ = signature  # type: ignore[attr-defined]
-        run.__annotations__ = {name: it.annotation for name, it in signature.parameters.items()}
+        selection, where = (_options(name) if name in bundles else [] for name in BUNDLES)
+        every = (*selection, *own.values(), *where, DEBUG)
+        shown = Signature([it.replace(kind=it.KEYWORD_ONLY) for it in every])
+        run.__signature__ = shown  # type: ignore[attr-defined]
+        run.__annotations__ = {name: it.annotation for name, it in shown.parameters.items()}
         settings = {"allow_interspersed_args": not runs_another}
         app.command(cls=_NoRepeats, context_settings=settings)(run)
         return work
@@ -68,14 +64,18 @@ def command(
     return register
 
 
+def _options(bundle: str) -> list[Parameter]:
+    return list(signature(BUNDLES[bundle]).parameters.values())
+
+
 def _run(
-    work: Work, given: dict[str, Any], takes_where: bool, debug: bool, changes_things: bool
+    work: Work, given: dict[str, Any], bundles: list[str], debug: bool, changes_things: bool
 ) -> int:
     from sg_unblocker.cli.logs import logging_to_stderr  # Not needed for `--help`.
 
     try:
-        if takes_where:
-            given["where"] = options.Where.given(*(given.pop(name) for name in WHERE))
+        for name in bundles:
+            given[name] = BUNDLES[name](*(given.pop(it.name) for it in _options(name)))
         with logging_to_stderr(debug=debug):
             code = work(**given)
     except UnblockerError as error:

@@ -90,17 +90,15 @@ def _previewed(
 ) -> Iterator[tuple[Engine, Preview]]:
     _check(selection)
     replacements = [] if selection.replace_with is None else [selection.replace_with]
-    where, words = parse_groups(where, [*selection.groups, *replacements], selection.vpc)
+    named = selection.groups or []
+    where, words = parse_groups(where, [*named, *replacements], selection.vpc)
     with connected(where) as engine:
         target = target_of(where, engine.aws)
         groups = ec2.groups(Reader(engine.aws, target))
         if selection.every:
             ids = _all_in_vpc(engine, target, groups, selection)
         else:
-            found = (
-                _id_of(engine, target, groups, it, selection)
-                for it in words[: len(selection.groups)]
-            )
+            found = (_id_of(engine, target, groups, it, selection) for it in words[: len(named)])
             ids = list(filter(None, found))
         mode, other = Mode.KEEP if selection.keep_traffic else Mode.CUT, ""
         if replacements:
@@ -172,7 +170,7 @@ def _ours(engine: Engine, target: Target, word: str) -> list[Group]:
 def _check_gone(engine: Engine, preview: Preview, selection: Selection) -> None:
     """An id that is not here is more likely in another account or region than gone."""
     target = preview.plan.target
-    placed = {arn["id"] for word in selection.groups if (arn := ARN.fullmatch(word.strip()))}
+    placed = {arn["id"] for word in selection.groups or () if (arn := ARN.fullmatch(word.strip()))}
     for group_id in () if selection.if_exists else preview.plan.gone:
         known = _ours(engine, target, group_id) or engine.store.related(
             [], [created_link(group_id)]

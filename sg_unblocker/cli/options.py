@@ -14,62 +14,6 @@ from sg_unblocker.model.network import ACCOUNT, REGION
 LONGEST_REASON = 1000
 
 
-@dataclass(frozen=True)
-class Where:
-    config: Path | None = None
-    profile: str | None = None
-    regions: tuple[str, ...] = ()
-    accounts: tuple[str, ...] = ()
-
-    @classmethod
-    def given(
-        cls,
-        config: Path | None,
-        profile: str | None,
-        regions: list[str] | None,
-        accounts: list[str] | None,
-    ) -> Self:
-        where = cls(
-            config, profile, *(tuple(dict.fromkeys(it or ())) for it in (regions, accounts))
-        )
-        for account in where.accounts:
-            if not re.fullmatch(ACCOUNT, account):
-                raise UsageError(f"--account {account!r} is not an account id of 12 digits")
-        for region in where.regions:
-            if not re.fullmatch(REGION, region):
-                raise UsageError(f"--region {region!r} is not a region, such as us-east-1")
-        return where
-
-    @property
-    def region(self) -> str | None:
-        return _only("--region", self.regions)
-
-    @property
-    def account(self) -> str | None:
-        return _only("--account", self.accounts)
-
-
-def _only(option: str, values: tuple[str, ...]) -> str | None:
-    if len(values) > 1:
-        raise UsageError(f"{option} is given {len(values)} times, and this command takes one")
-    return next(iter(values), None)
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which groups, and on what terms."""
-
-    groups: list[str]
-    vpc: str | None
-    every: bool
-    keep_traffic: bool
-    replace_with: str | None
-    ignore_latent: bool
-    allow_unchecked: bool
-    if_exists: bool
-    take_over: bool
-
-
 def _reason(text: str) -> str:
     if len(text) > LONGEST_REASON:
         raise BadParameter(f"it has {len(text)} characters, and may have {LONGEST_REASON}")
@@ -158,3 +102,57 @@ Timeout = Annotated[
         "Default: policy.timeout.",
     ),
 ]
+
+
+@dataclass(frozen=True)
+class Where:
+    config: Path | None = None
+    profile: str | None = None
+    regions: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+
+    @classmethod
+    def given(
+        cls,
+        config: ConfigFile = None,
+        profile: Profile = None,
+        region: Region = None,
+        account: Account = None,
+    ) -> Self:
+        regions, accounts = (tuple(dict.fromkeys(it or ())) for it in (region, account))
+        for it in accounts:
+            if not re.fullmatch(ACCOUNT, it):
+                raise UsageError(f"--account {it!r} is not an account id of 12 digits")
+        for it in regions:
+            if not re.fullmatch(REGION, it):
+                raise UsageError(f"--region {it!r} is not a region, such as us-east-1")
+        return cls(config, profile, regions, accounts)
+
+    @property
+    def region(self) -> str | None:
+        return _only("--region", self.regions)
+
+    @property
+    def account(self) -> str | None:
+        return _only("--account", self.accounts)
+
+
+def _only(option: str, values: tuple[str, ...]) -> str | None:
+    if len(values) > 1:
+        raise UsageError(f"{option} is given {len(values)} times, and this command takes one")
+    return next(iter(values), None)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which groups, and on what terms."""
+
+    groups: Groups = None
+    vpc: Vpc = None
+    every: Every = False
+    keep_traffic: KeepTraffic = False
+    replace_with: ReplaceWith = None
+    ignore_latent: IgnoreLatent = False
+    allow_unchecked: AllowUnchecked = False
+    if_exists: IfExists = False
+    take_over: TakeOver = False

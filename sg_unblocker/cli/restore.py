@@ -1,6 +1,6 @@
 """`restore`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sg_unblocker.cli import terminal
@@ -135,7 +135,18 @@ def _last_job(engine: Engine, target: Target, word: str, vpc: str | None) -> Job
     hint = f"`status` lists the jobs of the store {engine.store.location}; --config chooses another"
     if elsewhere := next((job.target for job in jobs if job.target != target), None):
         hint = f"there is one with --account {elsewhere.account} --region {elsewhere.region}"
+    elif moved := next(_moved_to(engine, target, word), None):
+        hint = f"to undo the move to it, name the group that was moved: {moved}"
     raise UsageError(f"no job has changed {word!r} in {vpc or target}; {hint}")
+
+
+def _moved_to(engine: Engine, target: Target, word: str) -> Iterator[Group]:
+    """After a rename, people know the group by its new name. Only recent jobs are searched."""
+    jobs = engine.store.jobs(accounts=[target.account], regions=[target.region], limit=100)
+    for job in _changed_a_group(jobs):
+        move = job.request.move
+        if move and word in (move.name, job.request.replace_with) and not job.state.put_back:
+            yield job.group
 
 
 def _recent(engine: Engine, where: Where, age: float, vpc: str | None) -> list[Job]:

@@ -15,8 +15,8 @@ from sg_unblocker.model import transitions
 from sg_unblocker.model.job import Driver, Job, JobState
 from sg_unblocker.model.journal import Entry, Journal
 from sg_unblocker.model.network import Target
+from sg_unblocker.model.record import Record
 from sg_unblocker.planning.intent import Terms
-from sg_unblocker.planning.undo.history import Record
 from sg_unblocker.state.lease import Lease, hold
 from sg_unblocker.state.store import Store
 

@@ -14,8 +14,7 @@ def cutting_traffic(engine: Engine) -> list[Job]:
     for target in sorted(engine.store.open_targets()):
         jobs = [job for job in engine.tracked(target) if job.state.forward or job.state.undoing]
         losing = [job for job in jobs if job.plan.approval.lost]
-        journals = engine.journals(losing)
-        found += (job for job in losing if journals[job.subject.id].forward(Swap))
+        found += (it.job for it in engine.records(losing) if it.journal.forward(Swap))
     return found
 
 

@@ -14,6 +14,7 @@ from sg_unblocker.model.job import Job, JobState, UndoResult
 from sg_unblocker.model.journal import EntryStatus
 from sg_unblocker.model.network import Group, PeerKind, Rule
 from sg_unblocker.model.plan import UndoPlan
+from sg_unblocker.model.record import Record
 from sg_unblocker.model.steps import (
     Authorize,
     CreateGroup,
@@ -24,7 +25,7 @@ from sg_unblocker.model.steps import (
     Wait,
     WaitFor,
 )
-from sg_unblocker.planning.undo.history import History, Record
+from sg_unblocker.planning.undo.history import History
 from sg_unblocker.planning.undo.plan import plan_undo
 from sg_unblocker.state.store import created_link
 

@@ -8,6 +8,7 @@ from sg_unblocker.blockers.candidates import read_endpoints
 from sg_unblocker.engine.context import Pass
 from sg_unblocker.model import transitions
 from sg_unblocker.model.job import Job
+from sg_unblocker.model.journal import Journal
 
 WHY = "the delete that it was for has ended"
 
@@ -16,17 +17,15 @@ def withdraw(work: Pass, job_ids: Collection[str]) -> None:
     """One that has written something starts to roll back, unless its subject has gone anyway."""
     engine, reader = work.engine, Reader(work.engine.aws, work.target)
     jobs = [job for job in work.tracked if job.id in job_ids and job.state.forward]
-    journals = engine.journals(jobs)
 
-    def ended(job: Job) -> Job:
-        journal = journals[job.subject.id]
+    def ended(job: Job, journal: Journal) -> Job:
         if not _exists(reader, job.subject.id):
             return transitions.deleted(job, journal)
         if journal.wrote:
             return transitions.rolling_back(job, WHY, engine.now())
         return transitions.cancelled(job)
 
-    work.save(map(ended, jobs))
+    work.save(ended(it.job, it.journal) for it in engine.records(jobs))
 
 
 def _exists(reader: Reader, subject_id: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from sg_unblocker.model.tags import PLACEHOLDER, PLACEHOLDER_NAME, Tags
+from sg_unblocker.model.tags import PLACEHOLDER, PLACEHOLDER_NAME, STACK, Tags
 
 # What each kind of id looks like.
 ACCOUNT = r"[0-9]{12}"
@@ -112,7 +112,7 @@ class Group:
     @property
     def stack(self) -> str:
         """The CloudFormation stack that owns it, if one does. Only AWS can set this tag."""
-        return self.tags.get("aws:cloudformation:stack-name", "")
+        return self.tags.get(STACK, "")
 
     def __str__(self) -> str:
         label = f"{self.tags[PLACEHOLDER]} placeholder" if self.is_placeholder else self.name

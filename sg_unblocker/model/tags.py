@@ -19,6 +19,9 @@ BATCH = f"{PREFIX}batch"
 # Each store has a key of its own, so two that mark at once cannot overwrite each other.
 MARK = f"{PREFIX}store:"
 
+# CloudFormation puts this on what it creates.
+STACK = "aws:cloudformation:stack-name"
+
 MAX_TAGS = 50
 
 

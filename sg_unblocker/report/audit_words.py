@@ -10,7 +10,7 @@ from sg_unblocker.model.audit import Audit, Finding, Verdict
 from sg_unblocker.model.clock import DAY, HOUR, MINUTE, duration
 from sg_unblocker.model.phrases import count
 from sg_unblocker.model.refusal import Why
-from sg_unblocker.report.job_words import with_config
+from sg_unblocker.report.job_words import command_in
 from sg_unblocker.report.safe import printable
 
 MEANINGS = {
@@ -71,19 +71,13 @@ def outcome(finding: Finding) -> str:
 def command(finding: Finding, config: Path | None) -> str:
     """What to run next. It has ids only, and `delete` shows its plan and asks."""
     name = "plan" if finding.held.refusals else "delete"
-    return _command(finding, [name, finding.group.id], config)
+    return command_in(finding.plan.target, [name, finding.group.id], config)
 
 
 def merge_command(finding: Finding, config: Path | None) -> str | None:
-    other = finding.same_rules_as
-    return (
-        _command(finding, ["move", finding.group.id, "--to", other.id], config) if other else None
-    )
-
-
-def _command(finding: Finding, words: list[str], config: Path | None) -> str:
-    target = finding.plan.target
-    return with_config([*words, "--account", target.account, "--region", target.region], config)
+    if not (other := finding.same_rules_as):
+        return None
+    return command_in(finding.plan.target, ["move", finding.group.id, "--to", other.id], config)
 
 
 def flags(finding: Finding) -> list[str]:

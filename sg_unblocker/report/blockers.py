@@ -9,7 +9,7 @@ from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.vpc import GROUP_KIND, Blocker, Survey
 from sg_unblocker.report.lines import FAINT, GOOD, NOTICE, Lines, Part
 from sg_unblocker.report.plan_json import Json, refusal_json, scan_json
-from sg_unblocker.report.plan_text import step_lines
+from sg_unblocker.report.plan_text import note_lines, step_lines
 from sg_unblocker.report.refusals import worded
 
 Refused = Mapping[str, Sequence[Refusal]]  # By the id of what is not deleted.
@@ -69,10 +69,7 @@ def clearing_text(survey: Survey, plan: Plan, later: Iterable[str]) -> Lines:
     dead += ([it, ("  if it is dead once what is going has gone", FAINT)] for it in sorted(later))
     lines.tree(dead or [[("nothing", FAINT)]])
     step_lines(lines, plan.steps, plan.names)
-    if notes := dict.fromkeys(note for verdict in plan.groups for note in phrases.notes(verdict)):
-        lines.section("Notes")
-    for note in notes:
-        lines.add(f"  {note}")
+    note_lines(lines, plan)
     return lines
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from sg_unblocker.model.clock import timestamp
 from sg_unblocker.model.job import Job
 from sg_unblocker.model.journal import Entry
-from sg_unblocker.report.job_words import flags, new_ids, restore_command, summary
+from sg_unblocker.report.job_words import flags, new_ids, not_put_back, restore_command, summary
 from sg_unblocker.report.plan_json import SCHEMA_VERSION, Json, refusal_json, step_json
 from sg_unblocker.report.safe import to_csv
 
@@ -60,7 +60,7 @@ def _job(job: Job, config: Path | None) -> Json:
         "planned": list(job.plan.steps),
         "traffic": list(job.plan.traffic),
         "refusals": [refusal_json(refusal) for refusal in job.refusals],
-        "not_put_back": list(job.undo_result.differences if job.state.turned_back else ()),
+        "not_put_back": list(not_put_back(job)),
         "new_ids": new_ids(job),
         "placeholders": list(job.placeholders),
         "successor": job.undo_result.restored_as or job.mirror or None,

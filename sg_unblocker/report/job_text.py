@@ -90,7 +90,7 @@ def _result_lines(lines: Lines, job: Job, config: Path | None) -> None:
         for line in (*job.plan.traffic, *job.plan.steps):
             lines.add(("  planned: ", FAINT), line)
     refusal_lines(lines, job.refusals)
-    for item in job.undo_result.differences if job.state.turned_back else ():
+    for item in words.not_put_back(job):
         lines.add(("  not put back: ", NOTICE), item)
     for placeholder in job.placeholders:
         lines.add(

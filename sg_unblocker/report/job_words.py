@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sg_unblocker.model.clock import timestamp
 from sg_unblocker.model.job import Job, JobState
-from sg_unblocker.model.network import Group
+from sg_unblocker.model.network import Group, Target
 from sg_unblocker.model.request import Mode
 from sg_unblocker.report.refusals import worded
 
@@ -18,8 +18,11 @@ def restore_command(job: Job, config: Path | None = None) -> str | None:
 
 
 def command(name: str, job: Job, config: Path | None = None) -> str:
-    where = ["--account", job.target.account, "--region", job.target.region]
-    return with_config([name, job.subject.id, *where], config)
+    return command_in(job.target, [name, job.subject.id], config)
+
+
+def command_in(target: Target, words: list[str], config: Path | None) -> str:
+    return with_config([*words, "--account", target.account, "--region", target.region], config)
 
 
 def with_config(words: list[str], config: Path | None) -> str:
@@ -54,6 +57,11 @@ def outcome(job: Job) -> str:
 def summary(job: Job) -> str:
     reasons = (f"{it.holder}: {it.reason}" for it in map(worded, job.refusals))
     return "; ".join(filter(None, (outcome(job), *reasons)))
+
+
+def not_put_back(job: Job) -> tuple[str, ...]:
+    """While an undo is open, its differences may still change."""
+    return job.undo_result.differences if job.state.turned_back else ()
 
 
 def new_ids(job: Job) -> dict[str, str]:

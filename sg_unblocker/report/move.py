@@ -6,6 +6,7 @@ from sg_unblocker.model.holder import Rollout
 from sg_unblocker.model.phrases import count
 from sg_unblocker.model.plan import Plan
 from sg_unblocker.model.steps import Authorize, CreateGroup, Revoke, Swap
+from sg_unblocker.model.tags import STACK
 from sg_unblocker.report.lines import BAD, GOOD, NOTICE, Lines
 from sg_unblocker.report.plan_json import Json, plan_json, refusal_json
 from sg_unblocker.report.plan_text import plan_body, refusal_lines
@@ -14,7 +15,6 @@ RESTARTS = {
     Rollout.REDEPLOY: "every task is replaced",
     Rollout.NEW_ENIS: "its next calls are cold starts",
 }
-STACK_TAG = "aws:cloudformation:stack-name"
 
 
 def move_text(plan: Plan) -> Lines:
@@ -79,5 +79,5 @@ def _drift(plan: Plan) -> Iterator[str]:
     for group_id in dict.fromkeys(rule.group_id for rule in rules if rule.group_id not in created):
         yield f"the rules of {plan.names.get(group_id, group_id)}"
     for holder in (step.holder for step in plan.steps if isinstance(step, Swap)):
-        stack = holder.tags.get(STACK_TAG)
+        stack = holder.tags.get(STACK)
         yield f"the groups of {holder}" + (f", in the stack {stack}" if stack else "")

@@ -40,11 +40,7 @@ def plan_body(plan: Plan) -> Lines:
         lines.tree(found or [[("nothing holds it", FAINT)]])
     step_lines(lines, plan.steps, plan.names)
     _traffic(lines, plan)
-    notes = dict.fromkeys(note for verdict in plan.groups for note in phrases.notes(verdict))
-    if notes:
-        lines.section("Notes")
-    for note in notes:
-        lines.add(f"  {note}")
+    note_lines(lines, plan)
     lines.add()
     searched = phrases.count(len(plan.checked), "source")
     lines.add((f"Checked for latent references: {searched}", FAINT))
@@ -161,6 +157,14 @@ def step_lines(lines: Lines, steps: Sequence[Step], names: phrases.Names) -> Non
             phrases.describe(step, names),
             (f" (typically {duration(typical)})" if typical else "", FAINT),
         )
+
+
+def note_lines(lines: Lines, plan: Plan) -> None:
+    notes = dict.fromkeys(note for verdict in plan.groups for note in phrases.notes(verdict))
+    if notes:
+        lines.section("Notes")
+    for note in notes:
+        lines.add(f"  {note}")
 
 
 def _traffic(lines: Lines, plan: Plan) -> None:

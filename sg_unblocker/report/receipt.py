@@ -75,13 +75,7 @@ class Receipt:
         jobs = (it.job for it in self.groups if it.job and it.ending is not Ending.GONE)
         by_target = index(filter(job_words.restore_command, jobs), lambda job: [job.target])
         return [
-            job_words.with_config(
-                [
-                    *("restore", *(job.subject.id for job in here)),
-                    *("--account", target.account, "--region", target.region),
-                ],
-                self.config,
-            )
+            job_words.command_in(target, ["restore", *(it.subject.id for it in here)], self.config)
             for target, here in by_target.items()
         ]
 
@@ -92,7 +86,7 @@ def _group_lines(lines: Lines, it: Applied) -> None:
     if job := it.job:
         if why := job_words.outcome(job):
             lines.add(f"  {job.state.shown}: {why}")
-        for item in job.undo_result.differences if job.state.turned_back else ():
+        for item in job_words.not_put_back(job):
             lines.add(("  not put back: ", NOTICE), item)
         for placeholder in job.placeholders:
             lines.add((f"  left placeholder {placeholder} in use", FAINT))

@@ -214,3 +214,11 @@ def test_credentials_whose_expiry_is_past(fresh, monkeypatch):
 
     assert result.code == 1
     assert result.err.startswith("error: the AWS credentials have expired")
+
+
+@pytest.mark.parametrize("option", [["--region", "eu-west-1"], ["--profile=prod"]])
+def test_an_option_before_its_command_is_told_where_to_go(tool, option):
+    result = tool(*option, "plan", "web")
+
+    name = option[0].partition("=")[0]
+    assert result.code == 2 and f"sg-unblocker plan {name} ..." in result.err

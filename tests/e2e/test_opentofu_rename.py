@@ -8,34 +8,17 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.opentofu import Tofu
+from tests.e2e.stacks import web_group
 from tests.tfplan.plans import report
 
 pytestmark = pytest.mark.e2e
 
 MANUAL = Path(__file__).parents[2] / "docs" / "terraform.md"
 
-STACK = """
-variable "name" { type = string }
-variable "vpc" { type = string }
-variable "subnet" { type = string }
+STACK = (
+    web_group()
+    + """
 variable "cache" { type = string }
-
-resource "aws_security_group" "web" {
-  name   = var.name
-  vpc_id = var.vpc
-  ingress {
-    protocol  = "tcp"
-    from_port = 7946
-    to_port   = 7946
-    self      = true
-  }
-  egress {
-    protocol    = "-1"
-    from_port   = 0
-    to_port     = 0
-    cidr_blocks = ["0.0.0.0/0"]
-  }
-}
 
 resource "aws_security_group" "db" {
   name   = "db"
@@ -65,6 +48,7 @@ resource "aws_instance" "web" {
 
 output "instance" { value = aws_instance.web.id }
 """
+)
 
 
 class Rename:

@@ -41,3 +41,14 @@ def test_the_readopt_lines_lead_terraforms_state_there_and_back(tool, ids, delet
     assert ("is back already" in result.out) == deleted
     assert "(new), which the move created, is deleted" in result.out
     assert "To undo that" not in result.text
+
+
+def test_restoring_the_new_name_says_which_group_to_name(aws, tool, ids):
+    old = ids("old")["group"]
+    tool.move("old", "new")
+    aws.clear_calls()
+
+    result = tool.restore("new")
+
+    assert (result.code, aws.writes) == (2, [])
+    assert f"name the group that was moved: {old} (old)" in result.err

@@ -14,47 +14,20 @@ app = Typer()
 @command(app)
 def plan(
     where: o.Where,
-    groups: o.Groups = None,
-    vpc: o.Vpc = None,
-    every: o.Every = False,
-    keep_traffic: o.KeepTraffic = False,
-    replace_with: o.ReplaceWith = None,
-    ignore_latent: o.IgnoreLatent = False,
-    allow_unchecked: o.AllowUnchecked = False,
-    if_exists: o.IfExists = False,
-    take_over: o.TakeOver = False,
+    selection: o.Selection,
     format: Annotated[Literal["text", "json"], Option(help="How to print the plan.")] = "text",
     save: o.Save = None,
 ) -> Exit:
     """Show who holds a group, the steps, and the traffic lost. Changes nothing."""
     from sg_unblocker.cli.delete import show_plan
 
-    selection = o.Selection(
-        groups or [],
-        vpc,
-        every,
-        keep_traffic,
-        replace_with,
-        ignore_latent,
-        allow_unchecked,
-        if_exists,
-        take_over,
-    )
     return show_plan(where, selection, format, save)
 
 
 @command(app, changes_things=True)
 def delete(
     where: o.Where,
-    groups: o.Groups = None,
-    vpc: o.Vpc = None,
-    every: o.Every = False,
-    keep_traffic: o.KeepTraffic = False,
-    replace_with: o.ReplaceWith = None,
-    ignore_latent: o.IgnoreLatent = False,
-    allow_unchecked: o.AllowUnchecked = False,
-    if_exists: o.IfExists = False,
-    take_over: o.TakeOver = False,
+    selection: o.Selection,
     yes: o.Yes = False,
     dry_run: o.DryRun = False,
     timeout: o.Timeout = None,
@@ -64,17 +37,6 @@ def delete(
     """Free a group from all that holds it, and delete it. Shows the plan and asks first."""
     from sg_unblocker.cli.delete import delete_groups, show_plan
 
-    selection = o.Selection(
-        groups or [],
-        vpc,
-        every,
-        keep_traffic,
-        replace_with,
-        ignore_latent,
-        allow_unchecked,
-        if_exists,
-        take_over,
-    )
     if dry_run:
         return show_plan(where, selection, format)
     return delete_groups(where, selection, yes=yes, timeout=timeout, reason=reason, format=format)

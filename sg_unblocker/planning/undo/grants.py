@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from sg_unblocker.model.index import index
-from sg_unblocker.planning.undo.history import NOW, Record
+from sg_unblocker.model.record import NOW, Record
 
 Fact = TypeVar("Fact", bound=Hashable)
 

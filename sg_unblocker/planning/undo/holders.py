@@ -9,6 +9,7 @@ from sg_unblocker.model import tags
 from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.journal import EntryStatus
+from sg_unblocker.model.record import Record
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.steps import (
     Authorize,
@@ -21,7 +22,7 @@ from sg_unblocker.model.steps import (
     for_its_holder,
 )
 from sg_unblocker.planning.undo.grants import Grant, Grants
-from sg_unblocker.planning.undo.history import History, Record, Return
+from sg_unblocker.planning.undo.history import History, Return
 from sg_unblocker.planning.undo.moves import swaps_of
 
 

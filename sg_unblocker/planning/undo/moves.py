@@ -7,6 +7,7 @@ from sg_unblocker.model import phrases, tags
 from sg_unblocker.model.holder import LATEST_VERSION, PEERED_VPC, Holder, Latent
 from sg_unblocker.model.journal import Entry
 from sg_unblocker.model.network import Group, Rule
+from sg_unblocker.model.record import Record
 from sg_unblocker.model.steps import (
     Authorize,
     CreateGroup,
@@ -21,7 +22,7 @@ from sg_unblocker.model.steps import (
 )
 from sg_unblocker.planning.forward import disassociation
 from sg_unblocker.planning.moving import launched_from
-from sg_unblocker.planning.undo.history import History, Record, Return
+from sg_unblocker.planning.undo.history import History, Return
 from sg_unblocker.planning.undo.rule_log import RuleFact, RuleLog
 
 

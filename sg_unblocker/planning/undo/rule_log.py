@@ -17,10 +17,11 @@ from typing import NamedTuple
 from sg_unblocker.model.index import index
 from sg_unblocker.model.journal import Entry, EntryStatus
 from sg_unblocker.model.network import PeerKind, Rule
+from sg_unblocker.model.record import NOW, Record
 from sg_unblocker.model.steps import Authorize, DeleteGroup, Revoke, Swap
 from sg_unblocker.planning.matching import RuleIndex
 from sg_unblocker.planning.undo.grants import Grant, Grants
-from sg_unblocker.planning.undo.history import NOW, History, Record
+from sg_unblocker.planning.undo.history import History
 
 # Later than every entry, but what is there now overrules it.
 _JUST_NOW = "}"

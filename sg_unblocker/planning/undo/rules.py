@@ -7,9 +7,10 @@ from itertools import product
 from sg_unblocker.model import phrases
 from sg_unblocker.model.journal import EntryStatus
 from sg_unblocker.model.network import PeerKind, Rule
+from sg_unblocker.model.record import NOW
 from sg_unblocker.model.steps import Authorize, Phase, Revoke, Step, Wait
 from sg_unblocker.planning.intent import has_members
-from sg_unblocker.planning.undo.history import NOW, History, Return
+from sg_unblocker.planning.undo.history import History, Return
 from sg_unblocker.planning.undo.rule_log import RuleEvent, RuleFact, RuleLog
 
 REVOKED_SINCE = "someone has revoked its copy since"
