@@ -6,7 +6,7 @@ from functools import cached_property
 from sg_unblocker.model.job import Job
 from sg_unblocker.model.journal import Entry, Journal
 from sg_unblocker.model.network import Group
-from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Revoke
+from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Revoke, Untag
 
 # A moment in the history is the id of a journal entry. This one is later than them all.
 NOW = "~"
@@ -48,6 +48,12 @@ class Record:
             and step.role in ("mirror", "restored")
             and step.subjects[0] == self.group.id
         ]
+
+    @cached_property
+    def relies_on_its_rules(self) -> bool:
+        """Whether it has gone past adding rules, so that people take those for the real ones."""
+        move_ended = any(step.phase is Phase.UNMARK for step, _ in self.journal.forward(Untag))
+        return bool(move_ended or self.journal.swaps or self.journal.forward(Revoke))
 
     @cached_property
     def moved_every_holder(self) -> bool:

@@ -1,6 +1,5 @@
 """`clear` removes what is dead, names the rest, and touches nothing that is alive."""
 
-
 import pytest
 
 from sg_unblocker.cli import terminal
@@ -9,11 +8,6 @@ from tests.support import PROTECT, actions, after, drop_subnets, placeholders
 
 def clear(tool, *arguments):
     return tool("clear", "--yes", *arguments)
-
-
-def blockers(tool, id):
-    found = tool("clear", id, "--dry-run", "--format", "json").json["blockers"]
-    return {blocker["id"]: blocker for blocker in found}
 
 
 def test_a_vpc_can_be_deleted_afterwards_and_its_groups_restored_until_then(aws, net, tool):
@@ -265,18 +259,6 @@ def test_an_endpoint_that_aws_will_not_delete_is_an_error_and_keeps_its_group(aw
 
     assert (result.code, aws.state()) == (1, before)
     assert "DeleteVpcEndpoints" in result.text
-
-
-def test_a_dry_run_changes_nothing_and_foresees_the_exit_code(aws, net, tool):
-    net.eni(net.group("dead"), "cni")
-    assert tool("clear", net.vpc_id, "--dry-run").code == 0
-    nat = net.nat_gateway({"aws:cloudformation:stack-name": "egress"})
-
-    assert tool("clear", net.vpc_id, "--dry-run").code == 3
-
-    found = blockers(tool, net.subnet_ids[0])
-    assert (list(found), found[nat]["owner"]) == ([nat], "CloudFormation stack egress")
-    assert (aws.writes, tool.jobs()) == ([], [])
 
 
 @pytest.mark.parametrize(

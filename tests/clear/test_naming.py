@@ -61,3 +61,15 @@ def test_every_command_that_it_can_print_exists():
         given = {word[2:] for word in words if word.startswith("--")}
         assert given <= {xform_name(it, "-") for it in shape.members}, command
         assert {xform_name(it, "-") for it in shape.required_members} <= given, command
+
+
+def test_a_dry_run_changes_nothing_and_foresees_the_exit_code(aws, net, tool):
+    net.eni(net.group("dead"), "cni")
+    assert tool("clear", net.vpc_id, "--dry-run").code == 0
+    nat = net.nat_gateway({"aws:cloudformation:stack-name": "egress"})
+
+    assert tool("clear", net.vpc_id, "--dry-run").code == 3
+
+    found = blockers(tool, net.subnet_ids[0])
+    assert (list(found), found[nat]["owner"]) == ([nat], "CloudFormation stack egress")
+    assert (aws.writes, tool.jobs()) == ([], [])

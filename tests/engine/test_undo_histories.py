@@ -311,3 +311,14 @@ def test_a_rule_that_only_a_mirror_had_for_a_while_gets_its_tags_back(aws, tool)
     assert [history.restore([ids[name]]).code for name in "cab"] == [0, 0, 0]
 
     history.assert_exact()
+
+
+def test_a_copy_closed_after_the_rename_of_an_unused_group_stays_closed(aws, tool):
+    history = History(aws, tool, [("a", OFFICE)], [{"b"}])
+    history.move("a", "e")
+    history.delete(["a"], "cut")
+    history.revoke(1001)
+
+    history.restore_everything()
+
+    history.assert_exact()

@@ -237,8 +237,7 @@ class RuleLog:
         history = self._history
         if self._has_given_way(rule, entry.id):
             return
-        relied_on = record.journal.swaps or record.journal.forward(Revoke)
-        if not entry.undo_round and not (record.in_force() and relied_on):
+        if not entry.undo_round and not (record.in_force() and record.relies_on_its_rules):
             return
         deleter = history.last_job_on.get(rule.group_id)
         if history.exists(rule.group_id) or (deleter and deleter.has_read_since(entry)):
