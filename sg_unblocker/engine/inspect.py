@@ -74,7 +74,7 @@ def inspect(
     with ThreadPoolExecutor(8) as pool:
         own_enis = pool.submit(_enis, reader, wanted)
         associations = pool.submit(_associations, reader)
-        edited = pool.submit(_read_again, Reader(aws, target, check), wanted.edited)
+        edited = pool.submit(_read_again, OnceReader(aws, target, check), wanted.edited)
         groups = _groups(reader, wanted)
         inspected = frozenset(groups if wanted.group_ids is None else wanted.group_ids)
         present = [group for group in groups.values() if group.id in inspected]

@@ -16,12 +16,15 @@ UNDONE = ("restored", "rolled-back", "refused", "cancelled")
 
 
 class History:
-    def __init__(self, aws, tool, rules, members, endpoint=True):
-        """`rules` are pairs of a group and its peer. `members` has the groups of each holder."""
+    def __init__(self, aws, tool, rules, members, endpoint=True, gap=61):
+        """`rules` are pairs of a group and its peer. `members` has the groups of each holder.
+
+        `gap` is the time between two commands. For 60 s after a write, a read may be stale.
+        """
         quick(aws)
         # Nothing here is latent, and these reads would be most of a history's time.
         tool.policy(policy={"skip_sources": [source.name for source in SOURCES]})
-        self.aws, self.tool, self.net = aws, tool, aws.network()
+        self.aws, self.tool, self.net, self.gap = aws, tool, aws.network(), gap
         self.names = {self.net.group(name): name for name in NAMES}  # Every id that a name has had.
         self.rules, self.closed, self.next_port = {}, set(), 1000
         for owner, peer in rules:
@@ -81,6 +84,10 @@ class History:
     def move(self, group, to, copy_rules=False, dies_at=None):
         flags = ["--copy-rules"] * copy_rules
         return self._forward(lambda: self.tool.move(group, to, *flags), dies_at)
+
+    def sweep(self):
+        """The daemon finishes open jobs, and removes the placeholders that nothing uses."""
+        self._forward(self.tool.sweep, None)
 
     def _forward(self, command, dies_at):
         holders = {h: self.net.groups_of(h) for h in self.members}
@@ -184,8 +191,8 @@ class History:
 
     def _run(self, command, dies_at):
         result = command() if dies_at is None else die_at(dies_at, self.aws, command)
-        # People come later than a stale read can, and than a dead process's lease lasts.
-        self.aws.clock.advance(61)
+        # A dead process's lease lasts for 15 s.
+        self.aws.clock.advance(self.gap if result else max(self.gap, 16))
         return result
 
     def _judge(self, call):

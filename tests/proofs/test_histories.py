@@ -29,11 +29,13 @@ class Histories(RuleBasedStateMachine):
         rules=st.lists(st.tuples(names, peers), min_size=4, max_size=8),
         members=st.lists(st.sets(names, min_size=1, max_size=2), min_size=3, max_size=4),
         order=picks,
+        gap=st.sampled_from((1, 61)),
     )
-    def build(self, rules, members, order):
+    def build(self, rules, members, order, gap=61):
         self.stack, self.order = ExitStack(), order
         folder = self.stack.enter_context(tempfile.TemporaryDirectory())
-        self.history = History(*self.stack.enter_context(fresh_world(Path(folder))), rules, members)
+        aws, tool = self.stack.enter_context(fresh_world(Path(folder)))
+        self.history = History(aws, tool, rules, members, gap=gap)
 
     def placeholders(self):
         groups = self.history.net.groups()
@@ -65,6 +67,10 @@ class Histories(RuleBasedStateMachine):
     def restore(self, which, dies_at):
         if groups := self.undoable():
             self.history.restore(sorted({pick(groups, it) for it in which}), dies_at)
+
+    @rule()
+    def the_daemon_sweeps(self):
+        self.history.sweep()
 
     @rule(owner=names, peer=peers)
     def someone_adds_a_rule(self, owner, peer):
