@@ -8,7 +8,7 @@ from sg_unblocker.model.journal import Entry, Journal
 from sg_unblocker.model.network import Group
 from sg_unblocker.model.steps import CreateGroup, DeleteGroup, Phase, Revoke, Untag
 
-# A moment in the history is the id of a journal entry. This one is later than them all.
+# A moment in the history is the id of a journal entry. This one sorts after them all.
 NOW = "~"
 
 

@@ -321,12 +321,6 @@ class Network(View):
                     store.update(rule, peering_deleted=True)
 
     @builder
-    def share_from(self, owner: str) -> None:
-        """Make this another account's VPC, of which a participant sees no default group."""
-        ec2_groups.remove(self.store, self.store[Group][self.default_group])
-        self.store.update(self.store[Vpc][self.vpc_id], owner=owner)
-
-    @builder
     def tag(self, id: str, tags: dict[str, str | None]) -> None:
         """Set tags, `aws:` ones too. A value of None removes the tag."""
         record = self._record(id)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.proofs.history import OFFICE, History
-from tests.support import placeholders
+from tests.support import actions, placeholders
 
 
 def the_placeholder(net):
@@ -46,6 +46,20 @@ def test_a_placeholder_whose_restore_is_open_is_not_deleted(aws, tool):
     empty = the_placeholder(net)
     history.delete([empty], "a")
     assert tool.restore(empty, "--timeout", "0").code == 4
+
+    assert history.restore(["b"]).code == history.restore([empty]).code == 0
+
+    history.assert_exact()
+
+
+def test_nor_is_one_whose_restore_died_after_its_last_write(aws, tool):
+    history = History(aws, tool, [], [{"b"}])
+    net = history.net
+    history.delete(["b"], "cut")
+    empty = the_placeholder(net)
+    history.delete([empty], "keep")
+    assert history.restore([empty], dies_at=17) is None
+    assert actions(aws)[-1] == "DeleteTags"
 
     assert history.restore(["b"]).code == history.restore([empty]).code == 0
 

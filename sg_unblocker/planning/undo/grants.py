@@ -1,8 +1,8 @@
 """What is there only because a job put it in the place of something else.
 
-`delete app --replace-with admin` gives app's holders the group admin, and points app's rules at
-it. We call each of these a grant. It lasts until that job is undone, whatever happens to admin in
-between. So if admin is deleted and restored after app is back, those holders do not get it again.
+`delete app --replace-with admin` gives app's holders the group admin, and makes the rules that named
+app name admin. Each of these is a grant. It lasts until that job is undone, whatever happens to
+admin meanwhile. So if app is back, and then admin is restored, those holders do not get it again.
 
 A fact is a holder that has a group, or a rule, with groups given by their identities.
 """
@@ -43,7 +43,7 @@ class Grants(Generic[Fact]):
         return self._belongs(fact, at, self._undoing)
 
     def ending(self) -> dict[Fact, list[Record]]:
-        """What this undo takes the last reason from, with the jobs that granted it.
+        """The grants that no job needs after this undo, each with the jobs that made it.
 
         That includes what a later job has put in the place of such a grant.
         """

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-from sg_unblocker.model import tags
 from sg_unblocker.model.network import Rule
 from sg_unblocker.model.steps import Authorize, CreateGroup, DeleteGroup, Phase, Revoke, Step, Wait
 from sg_unblocker.planning.forward import disassociation
@@ -94,6 +93,8 @@ def _another_job_needs(history: History, back: Return, empty: str) -> bool:
     """The jobs of one batch share an empty placeholder, or an open restore has made it anew."""
     marked = history.snapshot.open_batches.get(back.records[0].job.batch, ())
     group = history.snapshot.groups.get(empty)
-    restores = {it.job.id for it in history.records if it.job.state.undoing}
-    being_restored = bool(group and group.tags.get(tags.BATCH) in restores)
+    undoing = (record.journal for record in history.records if record.job.state.undoing)
+    creations = (step for journal in undoing for step, _ in journal.writes(CreateGroup))
+    restored = {(step.vpc_id, step.name) for step in creations if step.role == "restored"}
+    being_restored = bool(group and (group.vpc_id, group.name) in restored)
     return being_restored or not all(history.returning(it.id) for it in marked)

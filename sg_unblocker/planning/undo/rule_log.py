@@ -23,7 +23,7 @@ from sg_unblocker.planning.matching import RuleIndex
 from sg_unblocker.planning.undo.grants import Grant, Grants
 from sg_unblocker.planning.undo.history import History
 
-# Later than every entry, but what is there now overrules it.
+# As a moment, this sorts after every entry's id and before NOW, so a fresh read overrules it.
 _JUST_NOW = "}"
 
 
