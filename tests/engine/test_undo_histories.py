@@ -322,3 +322,16 @@ def test_a_copy_closed_after_the_rename_of_an_unused_group_stays_closed(aws, too
     history.restore_everything()
 
     history.assert_exact()
+
+
+def test_a_rule_between_two_replaced_groups_is_not_taken_for_a_closed_twin(aws, tool):
+    history = History(aws, tool, [("c", "a")], [{"a"}, {"b"}, {"c"}])
+    ids = history.net.groups()
+    aws.fail("DeleteSecurityGroup", "DependencyViolation", times=None)
+    assert tool.delete("a", "c", "--replace-with", "b", "--timeout", "1m").code == 4
+    aws.clear_faults()
+    assert tool.restore(ids["c"]).code == tool.delete("c").code == 0
+
+    assert tool.restore(ids["c"]).code == tool.restore(ids["a"]).code == 0
+
+    history.assert_exact()

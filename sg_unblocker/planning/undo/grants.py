@@ -1,8 +1,8 @@
 """What is there only because a job put it in the place of something else.
 
-`delete app --replace-with admin` gives app's holders the group admin, and makes the rules that named
-app name admin. Each of these is a grant. It lasts until that job is undone, whatever happens to
-admin meanwhile. So if app is back, and then admin is restored, those holders do not get it again.
+`delete app --replace-with admin` gives app's holders the group admin, and makes the rules that
+named app name admin. Each of these is a grant. It lasts until that job is undone, whatever happens
+to admin meanwhile. So if admin is restored after app is, those holders do not get it again.
 
 A fact is a holder that has a group, or a rule, with groups given by their identities.
 """

@@ -125,7 +125,8 @@ class History:
         self._delete_tag = delete_tag
         self._created_by = {new: record for record in records for new in record.successors}
         self._mirrors = {record.journal.created("mirror") for record in records} - {""}
-        self.last_job_on = {record.group.id: record for record in self.records}
+        self.jobs_on = index(self.records, lambda record: [record.group.id])
+        self.last_job_on = {group_id: jobs[-1] for group_id, jobs in self.jobs_on.items()}
 
         entries = [entry for record in records for entry in record.journal]
         done = [entry for entry in entries if entry.status is EntryStatus.DONE]

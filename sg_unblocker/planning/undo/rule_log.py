@@ -172,9 +172,9 @@ class RuleLog:
             elif not entry.undo_round:
                 self.added_by[record].append(self.fact(rule, entry.id))
         for step, entry in journal.forward(Revoke) if replacement else ():
-            owner = self._history.last_job_on.get(step.rule.group_id)
             # A group that is deleted at the same time gets no twin.
-            together = owner and owner.job.batch == record.job.batch
+            jobs = self._history.jobs_on.get(step.rule.group_id, ())
+            together = any(it.job.batch == record.job.batch for it in jobs)
             if not together and self.fact(step.rule, entry.id) not in self.temporary:
                 self._grant(record, step.rule, entry.id, added=False)
                 self._note_added(step.rule.naming(replacement), entry, record)
