@@ -335,3 +335,25 @@ def test_a_rule_between_two_replaced_groups_is_not_taken_for_a_closed_twin(aws, 
     assert tool.restore(ids["c"]).code == tool.restore(ids["a"]).code == 0
 
     history.assert_exact()
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("moved_on", [False, True])
+def test_a_twin_does_not_come_back_once_its_original_is_closed(aws, tool, moved_on, mirrored):
+    history = History(aws, tool, [("b", "d")], [{"a"}, {"d"}, {"b"}, {"c"}])
+    ids = history.net.groups()
+    history.delete(["d"], "a", dies_at=10)
+    assert actions(aws)[-1] == "AuthorizeSecurityGroupIngress"
+    if moved_on:
+        history.delete(["a"], "c")
+    last = "c" if moved_on else "a"
+    history.delete([last], "cut")
+    if mirrored:
+        history.delete(["b"], "keep")
+    history.revoke(1001)
+
+    result = history.restore([ids[last]])
+
+    assert "someone has revoked the rule that it stood in for" in result.out
+    history.restore_everything()
+    history.assert_exact()

@@ -8,7 +8,7 @@ A fact is a holder that has a group, or a rule, with groups given by their ident
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -18,7 +18,7 @@ from sg_unblocker.model.record import NOW, Record
 Fact = TypeVar("Fact", bound=Hashable)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grant(Generic[Fact]):
     record: Record
     at: str
@@ -38,9 +38,9 @@ class Grants(Generic[Fact]):
         for grant in self._all:
             self._is_granted(grant.substitute, grant.at)
 
-    def belongs(self, fact: Fact, at: str = NOW) -> bool:
+    def belongs(self, fact: Fact, at: str = NOW, *, without: Collection[Grant[Fact]] = ()) -> bool:
         """Whether what was there at some moment should be there after this undo."""
-        return self._belongs(fact, at, self._undoing)
+        return self._belongs(fact, at, lambda it: it.record in self._undoing or it in without)
 
     def ending(self) -> dict[Fact, list[Record]]:
         """The grants that no job needs after this undo, each with the jobs that made it.
@@ -57,18 +57,18 @@ class Grants(Generic[Fact]):
         return {
             fact: list(records)
             for fact, records in granted_by.items()
-            if self._belongs(fact, NOW, ()) and not self.belongs(fact)
+            if self._belongs(fact, NOW, lambda _: False) and not self.belongs(fact)
         }
 
     def substitutes(self, fact: Fact) -> list[Fact]:
         return [it.substitute for it in self._instead_of.get(fact, ()) if it.record.in_force()]
 
-    def _belongs(self, fact: Fact, at: str, undone: Collection[Record]) -> bool:
+    def _belongs(self, fact: Fact, at: str, ended: Callable[[Grant[Fact]], bool]) -> bool:
         return not self._is_granted(fact, at) or any(
             grant.at < at
             and grant.record.in_force()
-            and grant.record not in undone
-            and self._belongs(grant.original, grant.at, undone)
+            and not ended(grant)
+            and self._belongs(grant.original, grant.at, ended)
             for grant in self._of[fact]
         )
 

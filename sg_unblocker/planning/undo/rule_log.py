@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -126,6 +126,20 @@ class RuleLog:
             return last
         others = (it for it in self.grants.substitutes(fact) if it not in seen)
         return next(filter(None, (self.closed(it, seen | {fact}) for it in others)), None)
+
+    @cached_property
+    def closed_originals(self) -> dict[Grant[RuleFact], bool]:
+        """The twins whose originals someone has revoked. True where a stale read may be why."""
+        found = {}
+        for grant in self._grants:
+            original, twin = grant.original, grant.substitute
+            # What a move has copied into its target is that group's own rule from then on.
+            if not grant.added or (twin.owner != original.owner and twin not in self.temporary):
+                continue
+            untouched = all(it.at < grant.at for it in self._events.get(original, ()))
+            if (evidence := self.closed(original)) or (untouched and not self.present(original)):
+                found[grant] = bool(evidence and evidence.recent)
+        return found
 
     def _index_rules(self, group_id: str) -> dict[tuple[object, ...], Rule]:
         group = self._history.snapshot.groups.get(group_id)

@@ -89,6 +89,8 @@ class _Rules:
         )
         if not added_again and (evidence := self.log.closed(fact)):
             self._leave_closed(fact, evidence, removals, on_the_group)
+        elif removals and not self.log.present(fact) and self._original_is_closed(fact, moments):
+            self._leave_twin_out(fact, moments, removals[-1].rule)
         elif removals or on_mirror:
             found = [(it.at, it.rule) for it in self.log.removals(fact)] + (
                 [(NOW, on_mirror)] if on_mirror else []
@@ -99,6 +101,20 @@ class _Rules:
             if new_id := self._put_back(self.log.with_its_tags(rule, fact), at, removals):
                 old_ids = {rule.id for _, rule in originals} - {"", new_id}
                 self.result.new_ids |= dict.fromkeys(sorted(old_ids), new_id)
+
+    def _original_is_closed(
+        self, fact: RuleFact, moments: Sequence[str], *, surely: bool = False
+    ) -> bool:
+        """For a twin that was not there to be revoked when someone revoked its original."""
+        closed = self.log.closed_originals
+        ended = {it for it, unsure in closed.items() if not unsure} if surely else closed.keys()
+        return not any(self.log.grants.belongs(fact, at, without=ended) for at in moments)
+
+    def _leave_twin_out(self, fact: RuleFact, moments: Sequence[str], twin: Rule) -> None:
+        if self._original_is_closed(fact, moments, surely=True):
+            self._differs(twin, "someone has revoked the rule that it stood in for")
+        else:
+            self._wait_for(twin)
 
     def _is_ours_to_put_back(self, removal: RuleEvent) -> bool:
         if removal.record in self.back.records:
