@@ -128,11 +128,14 @@ class History:
         self.jobs_on = index(self.records, lambda record: [record.group.id])
         self.last_job_on = {group_id: jobs[-1] for group_id, jobs in self.jobs_on.items()}
 
-        entries = [entry for record in records for entry in record.journal]
-        done = [entry for entry in entries if entry.status is EntryStatus.DONE]
-        self.deleted = {e.step.group_id for e in done if isinstance(e.step, DeleteGroup)}
-        creations = (entry for entry in done if isinstance(entry.step, CreateGroup))
-        self._created = {entry.result: entry.is_recent(snapshot.taken_at) for entry in creations}
+        deletes = [pair for record in records for pair in record.journal.writes(DeleteGroup)]
+        self.deleted = {it.group_id for it, entry in deletes if entry.status is EntryStatus.DONE}
+        creations = (entry for it in records for _, entry in it.journal.writes(CreateGroup))
+        created = [entry for entry in creations if entry.status is EntryStatus.DONE]
+        self._created = {entry.result for entry in created}
+        # A listing may lack these, though not one that a job has seen and tried to delete.
+        self._new = {entry.result for entry in created if entry.is_recent(snapshot.taken_at)}
+        self._new -= {step.group_id for step, _ in deletes}
         self._ids = index(self._created_by, lambda new: [self.identity(new)])
 
         undone = (record for record in self.records if record in self.undoing)
@@ -175,7 +178,7 @@ class History:
         """The journal overrules a listing, which may be stale."""
         if group_id in self._created_by and group_id not in self._created:
             return False  # Its creation has yet to be finished.
-        listed = group_id in self.snapshot.groups or self._created.get(group_id, False)
+        listed = group_id in self.snapshot.groups or group_id in self._new
         return listed and group_id not in self.deleted
 
     def _ancestry(self, group_id: str, at: str) -> Iterator[tuple[str, Record]]:
