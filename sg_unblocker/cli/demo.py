@@ -120,6 +120,8 @@ def _perform(aws: "Sandbox", net: "Network", group: str, environment: dict[str, 
         finally:
             watchdog.cancel()
             daemon.terminate()
+            # After Ctrl-C, leaving the block would wait for it only a quarter of a second.
+            daemon.communicate()
 
     left = ", ".join(sorted(net.groups()))
     if net.exists(group) or PLACEHOLDER_NAME in left:
