@@ -1,8 +1,8 @@
 """Reads the ENIs at the far end of the flows that a plan may cut, to learn of their protection."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 
 from sg_unblocker.aws import ec2
 from sg_unblocker.aws.batching import in_parallel
@@ -33,16 +33,28 @@ def read_far_ends(
     """`near` are the live ENIs of the `cut` groups. The ENIs of the `read` groups are known."""
     if not near:
         return FarEnds()
-    try:
-        several = len({group.vpc_id for group in groups.values()}) > 1
-        reach = Reach(peerings=_peerings(reader) if several else frozenset())
-        search = FarEndSearch(groups, cut, near, reach)
-        lists = sorted(search.prefix_lists())
-        entries = in_parallel(partial(_entries, reader), lists)
-        reach, failed = Reach(reach.peerings, dict(zip(lists, entries, strict=True))), []
-    except AwsError as error:
-        search, reach = FarEndSearch(groups, cut, near, Reach()), Reach()
-        failed = [FailedScan("peerings and prefix lists", str(error), tuple(cut), True)]
+    reach, failed = Reach(), []
+
+    @contextmanager
+    def reading(what: str) -> Iterator[None]:
+        # A person can waive the failure. Whatever else was read still protects its far ends.
+        try:
+            yield
+        except AwsError as error:
+            failed.append(FailedScan(what, str(error), tuple(cut), True))
+
+    if len({group.vpc_id for group in groups.values()}) > 1:
+        with reading("peerings"):
+            reach = Reach(_peerings(reader))
+    search = FarEndSearch(groups, cut, near, reach)
+    entries: dict[str, list[str]] = {}
+
+    def read_list(list_id: str) -> None:
+        with reading(f"prefix list {list_id}"):
+            entries[list_id] = _entries(reader, list_id)
+
+    in_parallel(read_list, sorted(search.prefix_lists()))
+    reach = Reach(reach.peerings, entries)
     group_ids, addresses = search.groups_and_addresses(reach)
     by_version = index(addresses, lambda address: [":" in address])
     enis = [

@@ -204,3 +204,24 @@ def test_protection_covers_a_far_end_that_admits_by_address(aws, net, tool, by, 
 
     assert tool.delete(app).code == (3 if reaches else 0)
     assert bool(aws.writes) != reaches
+
+
+@pytest.mark.parametrize("unreadable", ["the peerings", "another prefix list"])
+def test_a_waived_read_leaves_the_other_far_ends_protected(aws, net, tool, unreadable):
+    net.instance([app := net.group("app")])
+    net.allow(app, other := net.prefix_list("192.0.2.0/24"), 443)
+    net.peer(peered := aws.network())
+    across = peered.instance([db := peered.group("db")], PROTECT)
+    peered.allow(db, net.cidr, 5432)
+    listed = net.instance([cache := net.group("cache")], PROTECT)
+    net.allow(cache, net.prefix_list(net.cidr), 6379)
+    if unreadable == "the peerings":
+        aws.deny("DescribeVpcPeeringConnections")
+    else:
+        aws.deny(lambda call: call.params.get("PrefixListId") == other)
+
+    result = tool.delete(app, "--allow-unchecked")
+
+    assert (result.code, aws.writes) == (3, [])
+    assert listed in result.text
+    assert (across in result.text) == (unreadable != "the peerings")
