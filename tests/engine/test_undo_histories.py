@@ -197,3 +197,35 @@ def test_a_group_that_was_just_restored_is_gone_after_a_crash_in_its_delete(aws,
     assert history.restore(["a"]).code == 0
 
     history.assert_exact()
+
+
+REPLACEMENTS = {
+    "replaced": ["delete app --replace-with admin"],
+    "merged": ["move app --to admin --copy-rules"],
+    "renamed": ["move app --to shop"],
+    "replaced twice": ["delete app --replace-with admin", "delete admin --replace-with spare"],
+    "renamed, then replaced": ["move app --to shop", "delete shop --replace-with spare"],
+    "replaced, then mirrored": ["delete app --replace-with admin", "delete admin --keep-traffic"],
+    "mirrored, then replaced": [
+        "delete app --keep-traffic",
+        "delete STAND_IN --replace-with admin",
+    ],
+}
+
+
+@pytest.mark.parametrize("story", REPLACEMENTS)
+def test_a_holder_that_someone_has_isolated_stays_isolated(aws, net, tool, story):
+    app, _, _, isolation = map(net.group, ("app", "admin", "spare", "isolation"))
+    net.allow(app, "0.0.0.0/0", 22)
+    isolated, untouched = net.instance([app]), net.instance([app])
+    tool.moves = True
+    for command in REPLACEMENTS[story]:
+        (stand_in,) = net.groups_of(isolated)
+        assert tool(*command.replace("STAND_IN", stand_in).split(), "--yes").code == 0
+    net.set_groups(isolated, [isolation])
+
+    result = tool.restore(app)
+
+    assert result.code == 0 and "someone has taken the replacement off it" in result.out
+    assert net.groups_of(isolated) == {isolation}
+    assert net.groups_of(untouched) == {net.groups()["app"]}

@@ -1,7 +1,7 @@
 """The groups that each holder has after an undo. Other people's edits to it stay."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from sg_unblocker.model import tags
 from sg_unblocker.model.holder import Holder, HolderState, Rollout
 from sg_unblocker.model.index import index
 from sg_unblocker.model.journal import EntryStatus
-from sg_unblocker.model.record import Record
+from sg_unblocker.model.record import NOW, Record
 from sg_unblocker.model.request import Mode
 from sg_unblocker.model.steps import (
     Authorize,
@@ -61,6 +61,9 @@ class _Holders:
         self.grants = Grants(self._grants(), history.undoing)
         self.ending = set(self.grants.ending())
         self.results: dict[Return, HoldersBack] = defaultdict(HoldersBack)
+        self.replacements = {it.job.request.replace_with for it in history.records} - {""}
+        swaps = {e.id: swap for it in history.records for swap, e in it.journal.writes(Swap)}
+        self.swaps_by_holder = index(sorted(swaps.items()), lambda pair: [pair[1].holder.key])
 
     def _grants(self) -> Iterator[Grant[Membership]]:
         identity = self.history.identity
@@ -115,11 +118,14 @@ class _Holders:
         empty = {it for r in removals for it in r.record.journal.placeholders} - {
             removal.record.journal.created("mirror") for removal in removals
         }
-        for at, _, record, back in removals:
-            if not self.grants.belongs(Membership(holder.key, back.identity), at):
+        for removal in removals:
+            back = removal.back
+            if not self.grants.belongs(Membership(holder.key, back.identity), removal.at):
                 continue
-            if record.job.request.mode is Mode.KEEP and back.identity not in identities.values():
-                self._differs([back], f"{holder}: someone has taken the mirror off it since")
+            if self._stand_in_taken_off(holder, removal):
+                keeps = removal.record.job.request.mode is Mode.KEEP
+                it = "mirror" if keeps else "replacement"
+                self._differs([back], f"{holder}: someone has taken the {it} off it since")
                 continue
             groups.append(back.current_id)
             if back.group.tags.get(tags.PLACEHOLDER) == "empty":
@@ -127,6 +133,33 @@ class _Holders:
         # An empty placeholder is there only because a holder must have some group.
         needed = [group for group in groups if group not in empty]
         return tuple(dict.fromkeys(needed or groups or holder.groups))
+
+    def _stand_in_taken_off(self, holder: Holder, removal: _Removal) -> bool:
+        """Whether a person has closed the access that the holder kept through another group."""
+        group_id, mode = removal.record.group.id, removal.record.job.request.mode
+        if mode is Mode.KEEP:
+            return removal.back.identity not in self._identities(holder.groups)
+        if mode is Mode.CUT:
+            return False
+        # The group itself counts too, since a swap that got no answer may not have landed.
+        first = removal.swap.stand_ins.get(group_id, group_id)
+        stand_ins = self._identities((group_id, first), removal.at)
+        for at, swap in self.swaps_by_holder.get(holder.key, ()):
+            if at <= removal.at:
+                continue
+            if stand_ins.isdisjoint(self._identities(swap.holder.groups, at)):
+                return True
+            removed = stand_ins - self._identities(swap.to, at)
+            for group in swap.holder.groups:
+                if self.history.identity(group, at) in removed:
+                    if swap.stand_ins.get(group) not in self.replacements:
+                        return False  # A job has cut that access, so nobody could close it.
+                    stand_ins |= self._identities([swap.stand_ins[group]], at)
+        return stand_ins.isdisjoint(self._identities(holder.groups))
+
+    def _identities(self, groups: Iterable[str], at: str = NOW) -> set[str]:
+        """With the ids themselves, since a mirror that outlasts its job changes its identity."""
+        return {it for group in groups for it in (group, self.history.identity(group, at))}
 
     def _move(self, swap: Swap, backs: Sequence[Return]) -> None:
         holder, busy = swap.holder, swap.holder.state is HolderState.BUSY
