@@ -11,21 +11,19 @@ from sg_unblocker.engine.inspect import Inspection, inspect
 from sg_unblocker.model import phrases, tags, transitions
 from sg_unblocker.model.holder import Rollout
 from sg_unblocker.model.job import Job, JobState, UndoResult
-from sg_unblocker.model.journal import EntryStatus
 from sg_unblocker.model.network import Group, PeerKind, Rule
 from sg_unblocker.model.plan import UndoPlan
 from sg_unblocker.model.record import Record
 from sg_unblocker.model.steps import (
     Authorize,
     CreateGroup,
-    DeleteGroup,
     Phase,
     Revoke,
     Swap,
     Wait,
     WaitFor,
 )
-from sg_unblocker.planning.undo.history import History
+from sg_unblocker.planning.undo.history import History, deleted_groups
 from sg_unblocker.planning.undo.plan import plan_undo
 from sg_unblocker.state.store import created_link
 
@@ -105,8 +103,7 @@ def read_history(
     while more := {new for old, new in successors if old in groups} - groups:
         groups |= more
     holders = [swap.holder for record in own for swap in record.journal.swaps.values()]
-    deletes = (pair for record in records for pair in record.journal.writes(DeleteGroup))
-    deleted = {step.group_id for step, entry in deletes if entry.status is EntryStatus.DONE}
+    deleted = deleted_groups(records)
     ours = ("", jobs[0].target.account)
     named = (rule for record in own for rule in _group_rules(record) if rule.peer_account in ours)
     wanted = Inspection(

@@ -12,6 +12,8 @@ from botocore import xform_name
 
 from sg_unblocker.aws.batching import chunks
 from sg_unblocker.model.errors import StoreError
+from sg_unblocker.model.network import PeerKind
+from sg_unblocker.model.steps import Authorize
 from sg_unblocker.state import sqlite_file
 from sg_unblocker.state.dynamodb import DynamoStore
 from sg_unblocker.state.sqlite import SqliteStore
@@ -206,6 +208,10 @@ def assert_migrated(store, saved):
     journals = store.journals(job.id for job in store.jobs())
     sizes = {job["id"]: len(job["journal"]) for job in saved["status"]}
     assert {job_id: len(journal) for job_id, journal in journals.items()} == sizes
+    for job_id, journal in journals.items():
+        added = (entry.step.rule for entry in journal if isinstance(entry.step, Authorize))
+        for peer in {rule.peer for rule in added if rule.peer_kind is PeerKind.GROUP}:
+            assert job_id in {it.id for it in store.related([], [peer])}
     for job in saved["status"]:
         if job["successor"]:
             assert [it.id for it in store.related([], [created_link(job["successor"])])] == [

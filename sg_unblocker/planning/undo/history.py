@@ -8,6 +8,7 @@ id: see `grants`.
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 
 from sg_unblocker.model import tags
@@ -77,6 +78,11 @@ def to_undo_first(move: Record, records: Sequence[Record]) -> Record | None:
     return None
 
 
+def deleted_groups(records: Iterable[Record]) -> set[str]:
+    deletes = (pair for record in records for pair in record.journal.writes(DeleteGroup))
+    return {step.group_id for step, entry in deletes if entry.status is EntryStatus.DONE}
+
+
 @dataclass(frozen=True, eq=False)
 class Return:
     """One group that is coming back, and the jobs that are undone for it."""
@@ -128,14 +134,13 @@ class History:
         self.jobs_on = index(self.records, lambda record: [record.group.id])
         self.last_job_on = {group_id: jobs[-1] for group_id, jobs in self.jobs_on.items()}
 
-        deletes = [pair for record in records for pair in record.journal.writes(DeleteGroup)]
-        self.deleted = {it.group_id for it, entry in deletes if entry.status is EntryStatus.DONE}
+        self.deleted = deleted_groups(records)
         creations = (entry for it in records for _, entry in it.journal.writes(CreateGroup))
         created = [entry for entry in creations if entry.status is EntryStatus.DONE]
         self._created = {entry.result for entry in created}
         # A listing may lack these, though not one that a job has seen and tried to delete.
         self._new = {entry.result for entry in created if entry.is_recent(snapshot.taken_at)}
-        self._new -= {step.group_id for step, _ in deletes}
+        self._new -= {step.group_id for it in records for step, _ in it.journal.writes(DeleteGroup)}
         self._ids = index(self._created_by, lambda new: [self.identity(new)])
 
         undone = (record for record in self.records if record in self.undoing)
@@ -143,6 +148,13 @@ class History:
         self.returns = {it: self._return(it, jobs) for it, jobs in by_identity.items()}
         self.giving_way = {mirror for back in self.returns.values() for mirror in back.mirrors}
         self._by_current_id = {back.current_id: back for back in self.returns.values()}
+
+    @cached_property
+    def names_being_restored(self) -> set[tuple[str, str]]:
+        """The VPC and the name of each group that an open undo has created, or may have."""
+        journals = (record.journal for record in self.records if record.job.state.undoing)
+        creations = (step for journal in journals for step, _ in journal.writes(CreateGroup))
+        return {(step.vpc_id, step.name) for step in creations if step.role == "restored"}
 
     def identity(self, group_id: str, at: str = NOW) -> str:
         """The first id of the group that an id stood for at some moment."""

@@ -93,8 +93,5 @@ def _another_job_needs(history: History, back: Return, empty: str) -> bool:
     """The jobs of one batch share an empty placeholder, or an open restore has made it anew."""
     marked = history.snapshot.open_batches.get(back.records[0].job.batch, ())
     group = history.snapshot.groups.get(empty)
-    undoing = (record.journal for record in history.records if record.job.state.undoing)
-    creations = (step for journal in undoing for step, _ in journal.writes(CreateGroup))
-    restored = {(step.vpc_id, step.name) for step in creations if step.role == "restored"}
-    being_restored = bool(group and (group.vpc_id, group.name) in restored)
+    being_restored = bool(group and (group.vpc_id, group.name) in history.names_being_restored)
     return being_restored or not all(history.returning(it.id) for it in marked)
