@@ -111,6 +111,8 @@ def describe(step: steps.Step, names: Names) -> str:
         case steps.Swap():
             redeploys = step.holder.rollout is Rollout.REDEPLOY
             return _swap(step, names) + (", which replaces every task" if redeploys else "")
+        case steps.CopyLatest():
+            return f"make sure that {step.template_id} has its latest version back"
         case steps.Revoke():
             return f"revoke {rule_in_group(step.rule, names)}"
         case steps.Disassociate():

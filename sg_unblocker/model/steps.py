@@ -203,6 +203,19 @@ class SwapVersion(Swap):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CopyLatest(Step):
+    """Puts a template's latest version back, if an interrupted swap has left an older one there."""
+
+    action: Literal["copy-latest"] = "copy-latest"
+    template_id: str
+    interrupted: str  # The id of that swap's journal entry.
+
+    @property
+    def key(self) -> str:
+        return f"copy-latest {self.interrupted}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Revoke(Step):
     action: Literal["revoke"] = "revoke"
     rule: Rule

@@ -29,6 +29,7 @@ from sg_unblocker.model.steps import (
     wait,
 )
 from sg_unblocker.planning.intent import Intent, to_edit
+from sg_unblocker.planning.moving import latest_versions_back
 from sg_unblocker.planning.ordering import in_order, next_steps
 from sg_unblocker.planning.substitution import Substitution
 
@@ -78,6 +79,7 @@ class _Forward:
             steps += self._share_stand_in(intent)
             steps += self._settle(intent)
             if intent.request.move:
+                steps += latest_versions_back(intent.journal, (group_id,))
                 steps += self._end_move(intent, steps, verdicts[group_id])
                 continue
             steps += self._revoke(intent)

@@ -8,14 +8,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sg_unblocker.model import phrases, tags
-from sg_unblocker.model.holder import PEERED_VPC, Holder, HolderState, Rollout
+from sg_unblocker.model.holder import LATEST_VERSION, PEERED_VPC, Holder, HolderState, Rollout
 from sg_unblocker.model.journal import EntryStatus, Journal
 from sg_unblocker.model.network import Group
 from sg_unblocker.model.plan import GroupPlan
 from sg_unblocker.model.refusal import Refusal, Why, refusal
 from sg_unblocker.model.request import Request
 from sg_unblocker.model.snapshot import Snapshot
-from sg_unblocker.model.steps import Authorize, CreateGroup, Phase, Revoke, Swap, renamed
+from sg_unblocker.model.steps import (
+    Authorize,
+    CopyLatest,
+    CreateGroup,
+    Phase,
+    Revoke,
+    Swap,
+    SwapVersion,
+    renamed,
+)
 from sg_unblocker.planning.intent import Intent, Terms
 from sg_unblocker.planning.service_groups import controller_tag
 from sg_unblocker.planning.traffic import Traffic
@@ -88,6 +97,25 @@ def launched_from(holder: Holder) -> tuple[str, int] | None:
     """The template and the version, for the ENI of an instance that was launched from one."""
     template, version = (holder.tags.get(f"aws:ec2launchtemplate:{it}") for it in ("id", "version"))
     return (template, int(version)) if template and version and version.isdigit() else None
+
+
+def latest_versions_back(journal: Journal, subjects: tuple[str, ...]) -> Iterator[CopyLatest]:
+    """For each swap that may have copied an older version, and not yet the latest after it.
+
+    That needs mending even if the swap itself is no longer needed.
+    """
+    for swap, entry in journal.writes(SwapVersion):
+        settings, copies = swap.holder.settings, len(entry.result.split())
+        if entry.status is EntryStatus.PENDING and settings["pin"] != LATEST_VERSION and copies < 2:
+            step = CopyLatest(
+                phase=Phase.CREATE,
+                subjects=subjects,
+                template_id=settings["template"],
+                interrupted=entry.id,
+            )
+            tries = {it.status for it in journal.entries_for(step.key, undo_round=0)}
+            if tries.isdisjoint((EntryStatus.DONE, EntryStatus.SKIPPED)):
+                yield step
 
 
 def renamed_ids(snapshot: Snapshot, request: Request, journal: Journal) -> dict[str, str]:

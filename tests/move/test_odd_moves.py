@@ -7,15 +7,19 @@ import pytest
 from sg_unblocker.engine import attended
 from sg_unblocker.sandbox import services
 from sg_unblocker.sandbox.services import tasks
-from tests.move.shared_group import in_use, template
+from tests.move.shared_group import DISKS, in_use, template, with_ids
 from tests.proofs.dying import Died
 from tests.proofs.world import quick, watch
-from tests.support import after, revoke
+from tests.support import actions, after, revoke
 
 
 @pytest.fixture(autouse=True)
 def _quick(aws):
     quick(aws)
+
+
+def crash():
+    raise Died
 
 
 def test_a_rename_keeps_every_flow_where_rules_of_all_kinds_overlap(aws, tool):
@@ -49,6 +53,64 @@ def test_ctrl_c_never_leaves_an_older_version_as_the_latest(aws, net, tool, monk
 
     assert in_use(aws, net, web)["latest"] == latest
     assert aws.writes[-1].action == "CreateLaunchTemplateVersion"
+
+
+def pinned_to_an_older_version(aws, net):
+    versions = ({"SecurityGroupIds": [net.group(name)]} for name in ("other", "old", "third"))
+    web = template(aws, "web", *versions)
+    services.auto_scaling_group(net, "pinned", web, 2)
+    return web
+
+
+def pin(aws, web, version):
+    aws.client("autoscaling").update_auto_scaling_group(
+        AutoScalingGroupName="pinned", LaunchTemplate={"LaunchTemplateId": web, "Version": version}
+    )
+
+
+@pytest.mark.parametrize("then", ["move", "restore"])
+@pytest.mark.parametrize("repinned", [False, True])
+def test_the_run_after_a_crash_between_two_copies_puts_the_latest_back(
+    aws, net, tool, repinned, then
+):
+    web = pinned_to_an_older_version(aws, net)
+    latest = in_use(aws, net, web)["latest"]
+    after(aws, "CreateLaunchTemplateVersion", crash)
+    with suppress(Died):
+        tool.move("old", "new")
+    assert in_use(aws, net, web)["latest"] != latest
+    if repinned:
+        pin(aws, web, "1")
+    aws.clear_calls()
+
+    result = tool.move("old", "new") if then == "move" else tool.restore("old")
+
+    assert result.code == 0, result.text
+    assert in_use(aws, net, web)["latest"] == latest
+    assert actions(aws).count("CreateLaunchTemplateVersion") == 1
+
+
+def test_a_pin_that_changes_under_the_plan_gets_the_calls_that_it_needs_now(aws, net, tool):
+    web = pinned_to_an_older_version(aws, net)
+    before = in_use(aws, net, web)
+
+    def copy_by_hand():
+        ec2, new = aws.client("ec2"), [net.groups()["new"]]
+        for source, data in ("2", {"SecurityGroupIds": new}), ("3", {}):
+            ec2.create_launch_template_version(
+                LaunchTemplateId=web,
+                SourceVersion=source,
+                VersionDescription=f"v{source}",
+                LaunchTemplateData=data | {"BlockDeviceMappings": DISKS},
+            )
+
+    after(aws, "CreateSecurityGroup", copy_by_hand)
+
+    assert tool.move("old", "new").code == 0
+
+    groups = net.groups()
+    assert in_use(aws, net, web) == with_ids(before, {groups["old"]: groups["new"]})
+    assert "CreateLaunchTemplateVersion" not in actions(aws)
 
 
 @pytest.mark.parametrize(
@@ -228,9 +290,6 @@ def test_a_target_that_a_crash_left_unfinished_takes_no_merge_and_stays_if_it_is
 ):
     net.instance([net.group("old")])
     net.instance([net.group("third")])
-
-    def crash():
-        raise Died
 
     after(aws, "CreateSecurityGroup", crash)
     with suppress(Died):

@@ -1,4 +1,4 @@
-"""The step that gives a launch template, or an Auto Scaling group's pin, other groups."""
+"""The steps that give a launch template, or an Auto Scaling group's pin, other groups."""
 
 import threading
 from contextlib import nullcontext
@@ -15,7 +15,7 @@ from sg_unblocker.holders.movable.templates import Template
 from sg_unblocker.model.holder import LATEST_VERSION, Holder
 from sg_unblocker.model.ids import new_id
 from sg_unblocker.model.journal import Entry, EntryStatus
-from sg_unblocker.model.steps import SwapVersion
+from sg_unblocker.model.steps import CopyLatest, Step, SwapVersion
 
 Operation = tuple[str, str]  # With its service first.
 
@@ -39,7 +39,7 @@ def swap_version(writer: Writer, step: SwapVersion) -> Entry:
         paid = _likely_operations(step)
         while True:
             template, holder = _read(writer, step, paid)
-            if not template.displaced and not needs_the_swap(writer, step, holder):
+            if not needs_the_swap(writer, step, holder):
                 return writer.note(step, EntryStatus.SKIPPED)
             calls = _calls(step, template, holder)
             if (needed := [(call.service, call.operation) for call in calls]) == paid:
@@ -51,6 +51,24 @@ def swap_version(writer: Writer, step: SwapVersion) -> Entry:
             if error.code in BUSY:
                 raise Deferred(f"to try again: {error}") from error
             raise
+
+
+@handles(CopyLatest)
+def copy_latest(writer: Writer, step: CopyLatest) -> Entry:
+    with _TEMPLATE_LOCKS.setdefault(step.template_id, threading.Lock()):
+        template = writer.prepare(
+            [step], "ec2", CREATE, lambda: templates.template(writer.reader, step.template_id, [])
+        )
+        if template is None:
+            return writer.note(step, EntryStatus.SKIPPED)
+        _wait_for_our_versions(writer, step, template)
+        if template.displaced:
+            entry = _journalled(writer, step, [template.copy_of_latest()])
+            return writer.update(entry, EntryStatus.DONE)
+        # Without the number of the first copy, we cannot tell whether the listing lacks it.
+        if any(it.id == step.interrupted and not it.result for it in writer.recent(step)):
+            raise Deferred(f"to see whether {template.id} has a new version")
+        return writer.note(step, EntryStatus.SKIPPED)
 
 
 def _likely_operations(step: SwapVersion) -> list[Operation]:
@@ -70,8 +88,8 @@ def _read(writer: Writer, step: SwapVersion, paid: list[Operation]) -> tuple[Tem
     template = writer.prepare(
         [step], *paid[0], lambda: templates.template_of(writer.reader, step.holder)
     )
-    if template and _lacks_our_versions(writer, step, template):
-        raise Deferred(f"for AWS to show the new versions of {template.id}")
+    if template:
+        _wait_for_our_versions(writer, step, template)
     if not (template and (holder := template.holder(step.holder))):
         raise Deferred(f"to plan again: {step.holder} has changed")
     return template, holder
@@ -79,8 +97,6 @@ def _read(writer: Writer, step: SwapVersion, paid: list[Operation]) -> tuple[Tem
 
 def _calls(step: SwapVersion, template: Template, holder: Holder) -> list[Call]:
     """Those that are sent first, with no stop between them."""
-    if template.displaced:
-        return [template.copy_of_latest()]
     if holder.settings["pin"] == LATEST_VERSION:
         return [template.copy(holder, step.to)]
     if alike := template.versions_like(holder, step.to):
@@ -90,8 +106,6 @@ def _calls(step: SwapVersion, template: Template, holder: Holder) -> list[Call]:
 
 def _swap(writer: Writer, step: SwapVersion, template: Template, calls: list[Call]) -> Entry:
     entry = _journalled(writer, step, calls)
-    if template.displaced:
-        raise Deferred(f"to plan again: {template.id} has its latest version back")
     if len(calls) > 1:
         call = template.point(step.holder, _created(entry)[0])
         writer.take_token(call.service, call.operation)
@@ -100,7 +114,7 @@ def _swap(writer: Writer, step: SwapVersion, template: Template, calls: list[Cal
     return writer.update(entry, EntryStatus.DONE)
 
 
-def _journalled(writer: Writer, step: SwapVersion, calls: list[Call]) -> Entry:
+def _journalled(writer: Writer, step: Step, calls: list[Call]) -> Entry:
     """Sends calls that no stop may come between. The entry stays pending, with the new numbers."""
 
     def send(entry: Entry, call: Call) -> Entry:
@@ -124,12 +138,14 @@ def _created(entry: Entry) -> list[int]:
     return [int(number) for number in entry.result.split()]
 
 
-def _lacks_our_versions(writer: Writer, step: SwapVersion, template: Template) -> bool:
+def _wait_for_our_versions(writer: Writer, step: Step, template: Template) -> None:
     """A copy that was made from a stale listing would bring an old latest version back."""
-    return any(
-        number not in template.versions
-        for entry in writer.recent(step)
-        if isinstance(entry.step, SwapVersion)
-        and entry.step.holder.settings["template"] == template.id
-        for number in _created(entry)
-    )
+    for entry in writer.recent(step):
+        if _template_id(entry.step) == template.id and {*_created(entry)} - {*template.versions}:
+            raise Deferred(f"for AWS to show the new versions of {template.id}")
+
+
+def _template_id(step: Step) -> str | None:
+    if isinstance(step, SwapVersion):
+        return str(step.holder.settings["template"])
+    return step.template_id if isinstance(step, CopyLatest) else None

@@ -20,6 +20,7 @@ from sg_unblocker.model.steps import (
     Untag,
     Wait,
 )
+from sg_unblocker.planning.moving import latest_versions_back
 from sg_unblocker.planning.ordering import group_names, in_order
 from sg_unblocker.planning.replacement import Replacements
 from sg_unblocker.planning.undo import moves
@@ -62,7 +63,9 @@ def _plan(
 ) -> tuple[list[Step], UndoResult]:
     rules = rules_back(history, log, back)
     failures = [*(it for it in back.finished.values() if it[1]), *holders.failures]
-    steps: list[Step] = []
+    steps: list[Step] = [
+        step for it in back.records for step in latest_versions_back(it.journal, back.subjects)
+    ]
     spared, kept = list(back.mirrors), list[str]()
     if back.creation and back.creation.key in back.finished:
         if not back.failed(CreateGroup):
