@@ -70,6 +70,7 @@ STEPS = (
     steps.DeleteEni(**_COMMON, holder=replace(HOLDER, kind="network-interface", id="eni-1")),
     steps.DeleteEndpoint(**_COMMON, holder=replace(HOLDER, kind="vpc-endpoint", id="vpce-1")),
     steps.DeleteGroup(**_COMMON, group_id=WEB),
+    steps.CopyLatest(**_COMMON, template_id="lt-1", interrupted="entry-07"),
 )
 
 

@@ -41,7 +41,7 @@ def test_version_1_opens_whole(old):
         ("web", "working", MIRROR)
     ]
     assert [it.step for it in old.journals(["job-1"])["job-1"]] == [
-        step for step in STEPS if step.action != "delete-endpoint"
+        step for step in STEPS if step.action not in ("delete-endpoint", "copy-latest")
     ]
     assert old.attempts(HERE, NOW) == [attempt()]
     assert old.tracked(HERE) == old.started(HERE, NOW) == records[:1]
