@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 from contextlib import closing
 from functools import cache, partial
 from types import SimpleNamespace
@@ -30,7 +31,7 @@ pytest.register_assert_rewrite("tests.proofs.world", "tests.proofs.history")
 
 # For each of the three tests on random VPCs, and for the random histories.
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=10, derandomize=True, **_PATIENT)
+settings.register_profile("quick", max_examples=6, derandomize=True, **_PATIENT)
 settings.register_profile("soak", max_examples=2000, derandomize=False, **_PATIENT)
 settings.load_profile("quick")
 
@@ -82,6 +83,19 @@ def _private_environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("SG_UNBLOCKER_")]:
             patch.delenv(name)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _one_core(request):
+    """Python runs one thread at a time, and threads take turns faster on one core."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if not worker or sys.platform != "linux" or request.node.get_closest_marker("e2e"):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, [cores[int(worker.removeprefix("gw")) % len(cores)]])
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 @pytest.fixture

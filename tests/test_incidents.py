@@ -10,7 +10,7 @@ CONTROLLER = "elbv2.k8s.aws/v2.8.1 aws-sdk-go/1.50.8"
 
 @pytest.fixture
 def group(net):
-    return net.group("doomed")
+    return net.group("unwanted")
 
 
 def refused(result, aws, *named):

@@ -8,7 +8,7 @@ import pytest
 from sg_unblocker.sandbox.ec2.shapes import Shape
 from tests.e2e.opentofu import Tofu
 from tests.tfplan.make_fixture import error_codes, prepare
-from tests.tfplan.plans import doomed_to_fail, report
+from tests.tfplan.plans import expected_errors, report
 
 pytestmark = pytest.mark.e2e
 
@@ -18,7 +18,7 @@ def test_the_apply_stops_at_every_finding_and_nowhere_else(live):
 
     found = report(live, tofu.plan())
 
-    assert error_codes(tofu.apply("tfplan")) == doomed_to_fail(found)
+    assert error_codes(tofu.apply("tfplan")) == expected_errors(found)
 
 
 def block(type_, name, *lines):
@@ -120,7 +120,7 @@ def test_what_changes_its_address_races_with_its_old_self(live):
         return handle(request)
 
     live.aws.handle = destroy_slowly
-    errors, expected = error_codes(tofu.apply("tfplan")), doomed_to_fail(found)
+    errors, expected = error_codes(tofu.apply("tfplan")), expected_errors(found)
 
     # The provider locks the group for this type, so its two calls really go in either order.
     assert expected.pop("aws_security_group_rule.new") == "InvalidPermission.Duplicate"

@@ -32,10 +32,10 @@ def test_the_group_comes_off_every_eni_of_an_instance(net, tool):
 
 
 def test_one_of_five_groups_leaves_the_other_four_and_needs_no_placeholder(aws, net, tool):
-    doomed, *others = (net.group(f"g{number}") for number in range(5))
-    instance = net.instance([doomed, *others])
+    to_delete, *others = (net.group(f"g{number}") for number in range(5))
+    instance = net.instance([to_delete, *others])
 
-    assert tool.delete(doomed).code == 0
+    assert tool.delete(to_delete).code == 0
     assert net.groups_of(instance) == set(others)
     assert actions(aws) == ["CreateTags", "ModifyNetworkInterfaceAttribute", "DeleteSecurityGroup"]
 
@@ -142,7 +142,7 @@ def test_functions_are_edited_after_every_other_holder_has_settled(aws, net, too
     assert calls["RevokeSecurityGroupIngress"] >= updated
 
 
-def test_groups_doomed_together_share_one_placeholder_and_one_write_per_holder(aws, net, tool):
+def test_groups_deleted_together_share_one_placeholder_and_one_write_per_holder(aws, net, tool):
     groups = [net.group(f"g{number}") for number in range(3)]
     instances = [net.instance(groups), net.instance(groups[:1]), net.instance(groups[1:])]
 
@@ -153,7 +153,7 @@ def test_groups_doomed_together_share_one_placeholder_and_one_write_per_holder(a
     assert set(net.groups().values()) == {net.default_group, *placeholders(net)}
 
 
-def test_all_resumes_a_job_without_taking_its_placeholder_for_a_doomed_group(aws, net, tool):
+def test_all_resumes_a_job_without_taking_its_placeholder_for_a_group_to_delete(aws, net, tool):
     net.function("thumbs", [net.group("fn")])
 
     assert tool.delete("--vpc", net.vpc_id, "--all", "--timeout", "1m").code == 4

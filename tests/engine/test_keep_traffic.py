@@ -52,11 +52,11 @@ def test_groups_that_name_each_other_keep_their_traffic(net, keep, together):
 
 
 def test_a_full_eni_is_swapped_in_one_call(aws, net, keep):
-    doomed, *others = (net.group(f"g{number}") for number in range(5))
-    net.allow(doomed, "0.0.0.0/0")
-    instance = net.instance([doomed, *others])
+    to_delete, *others = (net.group(f"g{number}") for number in range(5))
+    net.allow(to_delete, "0.0.0.0/0")
+    instance = net.instance([to_delete, *others])
 
-    assert keep(doomed).code == 0
+    assert keep(to_delete).code == 0
     assert net.groups_of(instance) == {*others, *placeholders(net)}
     assert actions(aws).count("ModifyNetworkInterfaceAttribute") == 1
 

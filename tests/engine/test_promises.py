@@ -105,7 +105,7 @@ def test_a_services_own_group_is_refused_while_the_service_uses_it(net, tool, cl
 def test_a_step_that_fails_rolls_everything_back(aws, tool, mode, action):
     tangle = Tangle(aws, mode)
     tangle.guard()
-    tangle.doomed.pop()
+    tangle.to_delete.pop()
     # Of the revokes, only that of one old rule: the rollback has to revoke our own.
     rule = tangle.net.rules_of(tangle.net.groups()["db"])[0].id
     aws.deny(
@@ -125,7 +125,7 @@ def test_a_lambda_update_that_fails_later_rolls_back_before_any_rule_is_revoked(
     tangle.guard()
     tangle.net.fail_update("thumbs")
 
-    result = tool.delete(tangle.doomed[0], "--keep-traffic")
+    result = tool.delete(tangle.to_delete[0], "--keep-traffic")
 
     assert result.code == 1
     assert "its update failed" in result.out
@@ -179,7 +179,7 @@ def test_the_placeholder_has_no_rule_at_the_moment_it_is_attached(aws, tool):
 
 def test_nothing_but_the_group_changes(aws, tool):
     tangle = Tangle(aws, "cut")
-    app = tangle.doomed[0]
+    app = tangle.to_delete[0]
 
     assert tool.delete(app).code == 0
 
@@ -230,7 +230,7 @@ def test_a_plan_and_a_dry_run_write_nothing(aws, tool, mode):
     tangle = Tangle(aws, mode)
 
     for command in (["plan"], ["delete", "--dry-run", "--yes"]):
-        result = tool(*command, *tangle.doomed, *tangle.flags)
+        result = tool(*command, *tangle.to_delete, *tangle.flags)
         assert result.code == 0 and "Steps" in result.out
     assert not aws.writes
     assert not tool.jobs()

@@ -12,7 +12,7 @@ def test_groups_that_were_deleted_together_come_back_whole(aws, tool, mode, orde
     tangle = Tangle(aws, mode)
     tangle.guard()
     assert tangle.delete(tool).code == 0
-    app, db = tangle.doomed
+    app, db = tangle.to_delete
 
     for groups in {"together": [[app, db]], "forwards": [[app], [db]], "backwards": [[db], [app]]}[
         order
@@ -27,7 +27,7 @@ def test_groups_that_were_deleted_together_come_back_whole(aws, tool, mode, orde
 def test_before_the_delete_the_same_group_goes_back(aws, tool, mode):
     tangle = Tangle(aws, mode)
     aws.fail("DeleteSecurityGroup", "DependencyViolation", times=None)
-    assert tool.delete(*tangle.doomed, *tangle.flags, "--timeout", "20s").code == 4
+    assert tool.delete(*tangle.to_delete, *tangle.flags, "--timeout", "20s").code == 4
     aws.clear_faults()
 
     result = tool.restore("app", "db")
@@ -195,11 +195,13 @@ def test_groups_that_were_deleted_apart_find_each_other_again(aws, net, tool):
 def test_the_victim_finds_the_job_and_the_store_holds_no_secret(aws, tool):
     tangle = Tangle(aws, "cut")
     (neighbour,) = (h.name for h in aws.hosts().values() if tangle.net.default_group in h.groups)
-    tool.delete(*tangle.doomed, "--ignore-latent")
+    tool.delete(*tangle.to_delete, "--ignore-latent")
 
     for victim in ("thumbs", neighbour):
         jobs = tool.jobs("--resource", victim, "--since", "2h")
-        (job,) = (job for job in jobs if f"restore {tangle.doomed[0]} " in job["restore_command"])
+        (job,) = (
+            job for job in jobs if f"restore {tangle.to_delete[0]} " in job["restore_command"]
+        )
         assert job["asked_by"].startswith("arn:aws:sts::")
         assert job["flags"] == ["--ignore-latent"] and job["policy_hash"]
     stored = b"".join(path.read_bytes() for path in tool.folder.glob("state.db*"))

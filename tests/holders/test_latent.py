@@ -208,16 +208,16 @@ def test_glue_is_asked_to_hide_passwords(aws, look, web):
 
 
 def test_a_group_that_vanishes_meanwhile_hides_no_peer(aws, net, look, web):
-    doomed = [net.group(f"doomed-{number}") for number in range(4)]
+    to_delete = [net.group(f"unwanted-{number}") for number in range(4)]
     far = refer(aws, net, PEERED_VPC, "peer", web)
 
     def delete_one(call):
-        if call.action == "DescribeSecurityGroupReferences" and net.exists(doomed[1]):
-            aws.client("ec2").delete_security_group(GroupId=doomed[1])
+        if call.action == "DescribeSecurityGroupReferences" and net.exists(to_delete[1]):
+            aws.client("ec2").delete_security_group(GroupId=to_delete[1])
 
     aws.before_call(delete_one)
 
-    (latent,) = found(look, web, *doomed)
+    (latent,) = found(look, web, *to_delete)
     assert far in latent.label
 
 

@@ -191,7 +191,7 @@ BAD = {
     "is the group itself": lambda aws, net: ("old", "OLD"),
     "is the default group": lambda aws, net: ("old", "default"),
     "takes from the default group": lambda aws, net: ("default", "new"),
-    "is doomed": lambda aws, net: ("old", net.group("new", DELETE)),
+    "has the delete tag": lambda aws, net: ("old", net.group("new", DELETE)),
     "is protected": lambda aws, net: ("old", net.group("new", PROTECT)),
     "does not exist": lambda aws, net: ("old", "sg-0123456789abcdef0"),
     "has a letter that AWS refuses": lambda aws, net: ("old", "caf\u00e9"),

@@ -44,9 +44,9 @@ def snapshot(rules=(), holders=(), **changes):
     return Snapshot(TARGET, 0, groups, frozenset(groups), **parts)
 
 
-def plan(snapshot, mode="cut", approval=None, doomed=("app",)):
+def plan(snapshot, mode="cut", approval=None, to_delete=("app",)):
     """`replace` is with the group `new`."""
     new = "new" if mode == "replace" else ""
-    requests = (Request(group, mode=Mode(mode), replace_with=new) for group in doomed)
+    requests = (Request(group, mode=Mode(mode), replace_with=new) for group in to_delete)
     intents = [Intent(request, "batch", approval) for request in requests]
     return Planner(snapshot, Terms(Config(), "store")).plan(intents)

@@ -94,7 +94,7 @@ def test_what_an_approval_covers(rules, holders, why):
 def test_a_refused_group_has_no_steps_and_does_not_stop_the_others():
     failed = (FailedScan("lambda", "denied", groups=("db",)),)
 
-    result = plan(snapshot(failed=failed), doomed=("app", "db"))
+    result = plan(snapshot(failed=failed), to_delete=("app", "db"))
 
     assert [bool(verdict.refusals) for verdict in result.groups] == [False, True]
     assert {subject for step in result.steps for subject in step.subjects} == {"app"}

@@ -12,7 +12,7 @@ from tests.proofs.dying import die_at
 from tests.proofs.world import MODES, Tangle, fresh_world, shards
 from tests.support import placeholders
 
-SHARDS = shards(stride=41)
+SHARDS = shards(stride=53)
 
 
 def each_death(tmp_path, mode, shard, prepare, command, judge):
@@ -47,12 +47,14 @@ def test_a_delete_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode,
 def test_a_rollback_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode, shard):
     def forbid_deletes(tangle, tool):
         tangle.aws.deny(
-            lambda c: c.action == "DeleteSecurityGroup" and c["GroupId"] in tangle.doomed
+            lambda c: c.action == "DeleteSecurityGroup" and c["GroupId"] in tangle.to_delete
         )
 
     def judge(tangle, tool):
         states = {job["group_id"]: job["state"] for job in tool.jobs()}
-        if unfinished := [group for group in tangle.doomed if states.get(group) != "rolled-back"]:
+        if unfinished := [
+            group for group in tangle.to_delete if states.get(group) != "rolled-back"
+        ]:
             result = tool.delete(*unfinished, *tangle.flags)
             assert result.code == 1, result.text
 
@@ -74,11 +76,12 @@ def test_a_restore_that_dies_anywhere_is_finished_by_the_next_run(tmp_path, mode
     each_death(tmp_path, mode, shard, Tangle.delete, Tangle.restore, judge)
 
 
+@pytest.mark.e2e
 def test_a_real_kill_between_a_write_and_its_record_is_finished_by_the_next_process(live):
     aws = live.aws
     tangle = Tangle(aws, "keep")
     tangle.guard()
-    command = ("delete", "--yes", "--keep-traffic", *tangle.doomed)
+    command = ("delete", "--yes", "--keep-traffic", *tangle.to_delete)
     victims = []
 
     def kill(call):

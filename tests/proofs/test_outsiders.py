@@ -9,7 +9,7 @@ from sg_unblocker.engine import execute
 from tests.proofs.history import NAMES, OFFICE, History
 from tests.support import DELETE, PROTECT
 
-DOOMED, REPLACEMENT = "a", "d"
+TO_DELETE, REPLACEMENT = "a", "d"
 # The reads before a write are sent together. A change among them is the one that cannot be seen.
 READS_IN_A_ROUND = 5
 SEEDS = [*range(18), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(18, 480))]
@@ -23,7 +23,7 @@ class Outsider:
         )
 
     def name(self):
-        return self.dice.choice([DOOMED, *NAMES])
+        return self.dice.choice([TO_DELETE, *NAMES])
 
     def add_rule(self):
         self.world.allow(self.name(), self.dice.choice([self.name(), self.name(), OFFICE]))
@@ -64,11 +64,11 @@ class Judge:
         notes = " ".join(note for group in plan["groups"] for note in group["notes"])
         for ports_in_notes in (self.lost, self.gained):
             ports_in_notes.update(map(int, re.findall(r"tcp/(\d+)", notes)))
-        doomed = self.world.net.groups()[DOOMED]
-        self.holders = set(self.world.net.enis_of(doomed))
+        to_delete = self.world.net.groups()[TO_DELETE]
+        self.holders = set(self.world.net.enis_of(to_delete))
         if -1 in self.lost:
             self.cut_off = {
-                h for h in self.world.members if self.world.net.groups_of(h) == {doomed}
+                h for h in self.world.members if self.world.net.groups_of(h) == {to_delete}
             }
 
     def before(self, call):
@@ -99,9 +99,9 @@ class Judge:
         cut = {it for it in (self.flows - now) & wanted if it[0] not in self.cut_off}
         assert {port for *_, port in cut} <= self.lost, f"{call.action} cut {cut}"
         opened = now - self.flows - wanted
-        if self.world.net.groups().get(DOOMED) in call.params.get("Groups", ()):
+        if self.world.net.groups().get(TO_DELETE) in call.params.get("Groups", ()):
             # Holders go back one at a time, so a rule between their two groups applies meanwhile.
-            opened = {it for it in opened if {*self.world.rules[it[2]]} != {DOOMED, REPLACEMENT}}
+            opened = {it for it in opened if {*self.world.rules[it[2]]} != {TO_DELETE, REPLACEMENT}}
         assert {port for *_, port in opened} <= self.gained, f"{call.action} opened {opened}"
         if call.action == "ModifyNetworkInterfaceAttribute":
             assert call.params["NetworkInterfaceId"] in self.holders
@@ -115,14 +115,14 @@ def test_no_flow_is_cut_or_opened_beyond_the_approval(aws, tool, monkeypatch, se
     when = ("prompt", "call", "call", "grace", "call", "sweep")[seed % 6]
     mode = dice.choice(["cut", "keep", "replace"][: 2 if when in ("grace", "sweep") else 3])
     rules = [(dice.choice(NAMES), dice.choice([*NAMES, OFFICE])) for _ in range(dice.randint(2, 6))]
-    members = [{DOOMED, "c"}, *(dice.sample(NAMES, dice.randint(1, 2)) for _ in range(3))]
+    members = [{TO_DELETE, "c"}, *(dice.sample(NAMES, dice.randint(1, 2)) for _ in range(3))]
     world = History(aws, tool, rules, members, endpoint=False)
-    outsider, doomed = Outsider(world, dice), world.net.groups()[DOOMED]
+    outsider, to_delete = Outsider(world, dice), world.net.groups()[TO_DELETE]
     flags = {"cut": [], "keep": ["--keep-traffic"]}.get(mode, ["--replace-with", REPLACEMENT])
-    plan = tool.plan(doomed, *flags)
+    plan = tool.plan(to_delete, *flags)
     if when in ("grace", "sweep"):
         tool.policy(triggers={"tag": {"grace": "10m", "traffic": mode}})
-        world.net.tag(doomed, DELETE)
+        world.net.tag(to_delete, DELETE)
         assert tool.sweep().events("grace")
         aws.clock.advance(600)
     judge = Judge(world, outsider, dice.randint(1, 40) if when in ("call", "sweep") else None)
@@ -130,12 +130,15 @@ def test_no_flow_is_cut_or_opened_beyond_the_approval(aws, tool, monkeypatch, se
     print(when, mode, outsider.deed.__name__, judge.moment, world.rules, world.members)
 
     if when == "prompt":
-        result = tool.confirm("delete", doomed, *flags, meanwhile=outsider.deed)
+        result = tool.confirm("delete", to_delete, *flags, meanwhile=outsider.deed)
     elif when == "call":
         # What changes before the plan is made is part of that plan, so the count starts after it.
         moment, judge.moment = judge.moment, None
         result = tool.confirm(
-            "delete", doomed, *flags, meanwhile=lambda: vars(judge).update(calls=0, moment=moment)
+            "delete",
+            to_delete,
+            *flags,
+            meanwhile=lambda: vars(judge).update(calls=0, moment=moment),
         )
     else:
         if when == "grace":
@@ -143,5 +146,5 @@ def test_no_flow_is_cut_or_opened_beyond_the_approval(aws, tool, monkeypatch, se
         result = tool.sweep()
 
     print(result.text)
-    if world.net.exists(doomed):
+    if world.net.exists(to_delete):
         assert world.without_us() <= world.flows() or mode == "keep"

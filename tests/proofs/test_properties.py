@@ -32,7 +32,7 @@ class Vpc:
     egress: list[bool]  # For each group: whether it keeps its allow-all rule.
     rules: set[tuple]
     resources: list[tuple[str, set[int], bool]]
-    doomed: set[int]
+    to_delete: set[int]
     mode: str
 
     def build(self, aws):
@@ -61,7 +61,9 @@ class Vpc:
 
     @property
     def protected(self):
-        return any(protected and members & self.doomed for _, members, protected in self.resources)
+        return any(
+            protected and members & self.to_delete for _, members, protected in self.resources
+        )
 
     @property
     def has_protected_bystander(self):
@@ -91,8 +93,8 @@ def vpcs(draw):
         resources=draw(
             st.lists(st.tuples(st.sampled_from(KINDS), members, rarely), min_size=2, max_size=5)
         ),
-        # The last group is never doomed, so that it can be the replacement.
-        doomed=draw(st.sets(st.integers(0, size - 2), min_size=1, max_size=3)),
+        # The last group is never deleted, so that it can be the replacement.
+        to_delete=draw(st.sets(st.integers(0, size - 2), min_size=1, max_size=3)),
         mode=draw(st.sampled_from(("cut", "keep", "replace"))),
     )
 
@@ -101,7 +103,7 @@ def vpcs(draw):
 def test_a_move_in_a_random_vpc_does_what_its_plan_says(vpc, how):
     with tempfile.TemporaryDirectory() as folder, fresh_world(Path(folder)) as (aws, tool):
         _, groups = vpc.build(aws)
-        old, new = groups[min(vpc.doomed)], "renamed" if how == "rename" else groups[-1]
+        old, new = groups[min(vpc.to_delete)], "renamed" if how == "rename" else groups[-1]
         arguments = [old, new, *(["--copy-rules"] if "copy" in how else [])]
         flows, seen = aws.flows(), []
         plan = tool.move(*arguments, "--dry-run", "--format", "json").json
@@ -122,13 +124,13 @@ def test_a_move_in_a_random_vpc_does_what_its_plan_says(vpc, how):
         assert how != "rename" or all(now == flows for now in seen)
 
 
-# Resources that lose traffic without holding the doomed group.
+# Resources that lose traffic without holding the deleted group.
 BYSTANDERS = Vpc(
     ipv6=False,
     egress=[True, True, True],
     rules={(0, 1, ("tcp", (400, 500)), False), (0, 0, ("tcp", 443), False)},
     resources=[("instance", {0, 1}, False), ("function", {0}, False), ("endpoint", {0}, False)],
-    doomed={1},
+    to_delete={1},
     mode="cut",
 )
 
@@ -139,9 +141,9 @@ BYSTANDERS = Vpc(
 def test_every_promise_holds_in_a_random_vpc(one_by_one, vpc):
     with tempfile.TemporaryDirectory() as folder, fresh_world(Path(folder)) as (aws, tool):
         net, groups = vpc.build(aws)
-        doomed = [groups[number] for number in sorted(vpc.doomed)]
+        to_delete = [groups[number] for number in sorted(vpc.to_delete)]
         flags = {"cut": [], "keep": ["--keep-traffic"], "replace": ["--replace-with", groups[-1]]}
-        arguments = [*doomed, *flags[vpc.mode]]
+        arguments = [*to_delete, *flags[vpc.mode]]
         state, flows, before = aws.state(), aws.flows(), Moment(aws, net)
         plan = tool.plan(*arguments)
         if vpc.mode != "replace":
@@ -153,7 +155,7 @@ def test_every_promise_holds_in_a_random_vpc(one_by_one, vpc):
             assert (result.code, aws.writes) == (3, []) and "protected" in result.out
             return
         assert result.code == 0, result.text
-        assert not any(map(net.exists, doomed))
+        assert not any(map(net.exists, to_delete))
         later = aws.flows()
         after = Moment(aws, net)
         lost = foreseen(plan, "lost", flows, before, after)
@@ -164,7 +166,7 @@ def test_every_promise_holds_in_a_random_vpc(one_by_one, vpc):
         aws.clear_calls()
         assert (tool.delete(*arguments).code, aws.writes) == (0, [])
 
-        for some in [[group] for group in doomed] if one_by_one else [doomed]:
+        for some in [[group] for group in to_delete] if one_by_one else [to_delete]:
             result = tool.restore(*some)
             assert result.code == 0, result.text
         assert aws.flows() == flows

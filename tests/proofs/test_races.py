@@ -306,10 +306,10 @@ def test_a_mirror_is_not_attached_with_a_rule_that_its_group_has_lost_meanwhile(
 
 
 def test_a_group_that_is_being_deleted_is_no_replacement(aws, net, tool):
-    old, doomed = net.group("old"), net.group("doomed", DELETE)
+    old, to_delete = net.group("old"), net.group("unwanted", DELETE)
     net.instance([old])
 
-    assert (tool.delete(old, "--replace-with", doomed).code, aws.writes) == (3, [])
+    assert (tool.delete(old, "--replace-with", to_delete).code, aws.writes) == (3, [])
 
 
 def test_a_busy_bystander_is_not_taken_for_a_new_holder(aws, net, tool):

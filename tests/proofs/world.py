@@ -24,7 +24,7 @@ def fresh_world(folder):
 
 
 class Tangle:
-    """Two doomed groups that name each other, on a full ENI, an endpoint and a function."""
+    """Two groups to delete that name each other, on a full ENI, an endpoint and a function."""
 
     def __init__(self, aws, mode):
         quick(aws)
@@ -32,7 +32,7 @@ class Tangle:
         net = self.net = aws.network()
         app, db = net.group("app", {"team": "a"}), net.group("db", egress=False)
         others = [net.group(f"other{number}", egress=False) for number in range(4)]
-        self.doomed = [app, db]
+        self.to_delete = [app, db]
         net.allow(db, app, 5432, description="queries", tags={"why": "sql"})
         net.allow(app, db, 8080)
         net.allow(net.default_group, app, 9100)
@@ -49,10 +49,10 @@ class Tangle:
         self.state, self.flows = aws.state(), aws.flows()
 
     def delete(self, tool):
-        return tool.delete(*self.doomed, *self.flags)
+        return tool.delete(*self.to_delete, *self.flags)
 
     def restore(self, tool):
-        return tool.restore(*self.doomed)
+        return tool.restore(*self.to_delete)
 
     def guard(self):
         """Under --replace-with, the gains are what was asked for."""
@@ -60,7 +60,7 @@ class Tangle:
             watch(self.aws, self.flows, keep=self.mode == "keep")
 
     def assert_deleted(self):
-        assert not any(map(self.net.exists, self.doomed))
+        assert not any(map(self.net.exists, self.to_delete))
         assert all(self.net.enis_of(group) for group in placeholders(self.net))
 
     def assert_as_before(self, tool):

@@ -51,7 +51,7 @@ def resource(address, actions, before, after=None, *, unknown=None, depends_on=(
 GROUP = "aws_security_group.web"
 
 
-def doomed(net, group, actions="delete", address=GROUP, depends_on=(), **before):
+def group_change(net, group, actions="delete", address=GROUP, depends_on=(), **before):
     arn = f"arn:aws:ec2:{net.region}:{net.account}:security-group/{group}"
     after = None if actions == "delete" else {"name": "another"}
     before = {"id": group, "arn": arn, "name": "web"} | before
@@ -77,7 +77,7 @@ def checks(tool, *resources):
     return [each["check"] for each in found["findings"] + found["notes"]]
 
 
-def doomed_to_fail(found):
+def expected_errors(found):
     """The addresses that the findings say an apply will stop at, with the error to expect."""
     errors = {
         "duplicate-name": "InvalidGroup.Duplicate",

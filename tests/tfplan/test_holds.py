@@ -7,7 +7,7 @@ from sg_unblocker.holders.table import KINDS
 from sg_unblocker.sandbox import services
 from sg_unblocker.tfplan.owners import BY_GROUP, BY_ID
 from tests.support import PROTECT
-from tests.tfplan.plans import GROUP, checks, doomed, plan_of, report, resource
+from tests.tfplan.plans import GROUP, checks, group_change, plan_of, report, resource
 
 UNKNOWN_GROUPS = {"vpc_security_group_ids": True}
 
@@ -36,7 +36,7 @@ def test_every_kind_that_we_edit_can_be_found_in_a_plan():
 def test_the_policy_has_no_say_in_whether_an_apply_hangs(tool, net):
     tool.policy(policy={"include": {"vpcs": ["vpc-00000000"]}})
 
-    assert checks(tool, doomed(net, net.group("web", PROTECT))) == []
+    assert checks(tool, group_change(net, net.group("web", PROTECT))) == []
 
 
 @pytest.mark.parametrize(("keeps", "expected"), [(False, []), (True, ["still-held"])])
@@ -46,7 +46,7 @@ def test_a_replaced_instance_lets_go_unless_its_successor_names_the_old_id(
     after = {"vpc_security_group_ids": [web if keeps else None]}
     replaced = instance(net, net.instance(web), "delete,create", after)
 
-    assert checks(tool, doomed(net, web, "delete,create"), replaced) == expected
+    assert checks(tool, group_change(net, web, "delete,create"), replaced) == expected
 
 
 def test_a_secondary_eni_is_out_of_reach_of_its_instances_update(tool, net, web):
@@ -54,8 +54,8 @@ def test_a_secondary_eni_is_out_of_reach_of_its_instances_update(tool, net, web)
     net.eni(web, instance=id)
 
     updated = instance(net, id, "update", {}, unknown=UNKNOWN_GROUPS)
-    assert checks(tool, doomed(net, web, "create,delete"), updated) == ["still-held"]
-    assert checks(tool, doomed(net, web), instance(net, id, "delete")) == ["secondary-eni"]
+    assert checks(tool, group_change(net, web, "create,delete"), updated) == ["still-held"]
+    assert checks(tool, group_change(net, web), instance(net, id, "delete")) == ["secondary-eni"]
 
 
 def test_an_eni_that_is_a_resource_outlives_its_instance(tool, net, web):
@@ -63,13 +63,13 @@ def test_an_eni_that_is_a_resource_outlives_its_instance(tool, net, web):
     before = {"id": net.enis_of(id)[0], "security_groups": [web]}
     eni = resource("aws_network_interface.web", "no-op", before)
 
-    assert checks(tool, doomed(net, web), instance(net, id, "delete"), eni) == ["still-held"]
+    assert checks(tool, group_change(net, web), instance(net, id, "delete"), eni) == ["still-held"]
 
 
 def test_a_deposed_group_is_deleted_after_the_update(tool, net, web):
     updated = instance(net, net.instance(web), "update", {}, unknown=UNKNOWN_GROUPS)
 
-    assert checks(tool, doomed(net, web) | {"deposed": "00c0ffee"}, updated) == []
+    assert checks(tool, group_change(net, web) | {"deposed": "00c0ffee"}, updated) == []
 
 
 def test_instances_go_with_their_auto_scaling_group(tool, net, web):
@@ -77,7 +77,7 @@ def test_instances_go_with_their_auto_scaling_group(tool, net, web):
 
     for actions, expected in (("delete", []), ("no-op", ["still-held"])):
         fleet = resource("aws_autoscaling_group.web", actions, {"name": "fleet"})
-        assert checks(tool, doomed(net, web), fleet) == expected
+        assert checks(tool, group_change(net, web), fleet) == expected
 
 
 def test_a_namesake_in_another_region_frees_nothing(tool, net, web):
@@ -86,7 +86,7 @@ def test_a_namesake_in_another_region_frees_nothing(tool, net, web):
     for region, expected in ((net.region, []), ("eu-west-1", ["still-held"])):
         before = {"identifier": "orders", "region": region}
         database = resource("aws_db_instance.orders", "delete", before)
-        assert checks(tool, doomed(net, web), database) == expected
+        assert checks(tool, group_change(net, web), database) == expected
 
 
 def test_a_classic_balancer_lets_go_though_its_plan_keeps_the_old_source_group(tool, net, web):
@@ -95,7 +95,7 @@ def test_a_classic_balancer_lets_go_though_its_plan_keeps_the_old_source_group(t
     after = before | {"security_groups": [net.group("new")]}
     balancer = resource("aws_elb.front", "update", before, after, depends_on=[GROUP])
 
-    assert checks(tool, doomed(net, web, "create,delete"), balancer) == []
+    assert checks(tool, group_change(net, web, "create,delete"), balancer) == []
 
 
 def test_tasks_go_only_if_every_service_with_the_group_does(tool, net, web):
@@ -104,20 +104,20 @@ def test_tasks_go_only_if_every_service_with_the_group_does(tool, net, web):
     going = resource("aws_ecs_service.a", "delete", before)
     staying = resource("aws_ecs_service.b", "no-op", before)
 
-    assert checks(tool, doomed(net, web), going) == []
-    assert checks(tool, doomed(net, web), going, staying) == ["still-held"]
+    assert checks(tool, group_change(net, web), going) == []
+    assert checks(tool, group_change(net, web), going, staying) == ["still-held"]
 
 
 def test_a_function_that_lets_go_first_is_only_a_wait(tool, net, web):
     net.function("api", web)
     updated = function(web, "update", {"vpc_config": [{}]})
 
-    assert checks(tool, doomed(net, web), function(web, "delete")) == ["lambda-drain"]
-    assert checks(tool, doomed(net, web), function(web, "delete", skip_destroy=True)) == [
+    assert checks(tool, group_change(net, web), function(web, "delete")) == ["lambda-drain"]
+    assert checks(tool, group_change(net, web), function(web, "delete", skip_destroy=True)) == [
         "still-held"
     ]
-    assert checks(tool, doomed(net, web, "create,delete"), updated) == ["lambda-drain"]
-    assert checks(tool, doomed(net, web, "delete,create"), updated) == ["updated-late"]
+    assert checks(tool, group_change(net, web, "create,delete"), updated) == ["lambda-drain"]
+    assert checks(tool, group_change(net, web, "delete,create"), updated) == ["updated-late"]
 
 
 def test_a_published_version_goes_with_its_function_but_not_with_an_update(tool, net, web):
@@ -125,27 +125,27 @@ def test_a_published_version_goes_with_its_function_but_not_with_an_update(tool,
     net.publish("api")
     updated = function(web, "update", {"vpc_config": [{}]})
 
-    assert checks(tool, doomed(net, web), function(web, "delete")) == ["lambda-drain"]
-    assert checks(tool, doomed(net, web, "create,delete"), updated)[0] == "still-held"
+    assert checks(tool, group_change(net, web), function(web, "delete")) == ["lambda-drain"]
+    assert checks(tool, group_change(net, web, "create,delete"), updated)[0] == "still-held"
 
 
 def test_terraform_deletes_lambdas_leftovers_but_not_the_cnis(tool, net, web):
     net.function("api", web)
     net.delete_function("api", role_gone=True)
-    assert checks(tool, doomed(net, web)) == ["lambda-drain"]
+    assert checks(tool, group_change(net, web)) == ["lambda-drain"]
 
     tool.aws.clock.sleep(tool.aws.delays.lambda_drain + 1)
-    assert checks(tool, doomed(net, web)) == []
+    assert checks(tool, group_change(net, web)) == []
 
     net.eni(web, "cni")
-    assert checks(tool, doomed(net, web)) == ["still-held"]
+    assert checks(tool, group_change(net, web)) == ["still-held"]
 
 
 def test_a_terminating_instance_is_only_a_wait(tool, net, web):
     tool.aws.delays.termination = 600
     net.instance(web, state="shutting-down")
 
-    assert checks(tool, doomed(net, web)) == ["holder-leaving"]
+    assert checks(tool, group_change(net, web)) == ["holder-leaving"]
 
 
 def test_destroying_one_rule_does_not_answer_for_another(tool, net, web):
@@ -154,7 +154,7 @@ def test_destroying_one_rule_does_not_answer_for_another(tool, net, web):
     other = net.allow(db, web, 6432)
     before = {"type": "ingress", "protocol": "6", "from_port": 5432, "to_port": 5432}
     before |= {"security_group_id": db, "source_security_group_id": f"{net.account}/{web}"}
-    plan = plan_of(doomed(net, web), resource("aws_security_group_rule.db", "delete", before))
+    plan = plan_of(group_change(net, web), resource("aws_security_group_rule.db", "delete", before))
 
     [finding] = report(tool, plan)["findings"]
 
@@ -167,8 +167,8 @@ def test_a_vpc_association_holds_until_it_is_destroyed(tool, net, web):
     before = {"security_group_id": web, "vpc_id": other.vpc_id}
     association = resource("aws_vpc_security_group_vpc_association.web", "delete", before)
 
-    assert checks(tool, doomed(net, web)) == ["still-held"]
-    assert checks(tool, doomed(net, web), association) == []
+    assert checks(tool, group_change(net, web)) == ["still-held"]
+    assert checks(tool, group_change(net, web), association) == []
 
 
 def test_a_latent_reference_is_a_note_unless_the_plan_changes_it(tool, net, web):
@@ -176,7 +176,7 @@ def test_a_latent_reference_is_a_note_unless_the_plan_changes_it(tool, net, web)
 
     for actions, expected in (("no-op", ["latent-reference"]), ("update", [])):
         template = resource("aws_launch_template.nodes", actions, before, {})
-        assert checks(tool, doomed(net, web), template) == expected
+        assert checks(tool, group_change(net, web), template) == expected
 
 
 @pytest.mark.parametrize(("others", "expected"), [(3, []), (4, ["fails"]), (5, ["note"])])
@@ -195,7 +195,7 @@ def test_a_fleet_is_one_finding_of_bounded_length(tool, net, web):
     for _ in range(12):
         net.instance(web, {"Name": "hunter2"})
 
-    result = tool("check-plan", "-", input=plan_of(doomed(net, web)))
+    result = tool("check-plan", "-", input=plan_of(group_change(net, web)))
 
     assert result.out.count("network-interface eni-") == 10
     assert "and 2 more" in result.out
@@ -206,11 +206,11 @@ def test_a_fleet_is_one_finding_of_bounded_length(tool, net, web):
 def test_a_replaced_group_holds_on_if_its_successor_names_the_old_id(tool, net, web):
     net.allow(db := net.group("db"), web)
     rules = [{"protocol": "tcp", "from_port": 443, "to_port": 443, "security_groups": [web]}]
-    replaced = doomed(net, db, "delete,create", "aws_security_group.db", ingress=rules)
+    replaced = group_change(net, db, "delete,create", "aws_security_group.db", ingress=rules)
 
-    assert checks(tool, doomed(net, web), replaced) == []
+    assert checks(tool, group_change(net, web), replaced) == []
     replaced["change"]["after"]["ingress"] = rules
-    assert checks(tool, doomed(net, web), replaced) == ["still-held"]
+    assert checks(tool, group_change(net, web), replaced) == ["still-held"]
 
 
 def test_a_database_cannot_give_up_its_last_group(tool, net, web):
@@ -220,8 +220,8 @@ def test_a_database_cannot_give_up_its_last_group(tool, net, web):
     emptied = resource("aws_db_instance.orders", "update", before, after)
     swapped = resource("aws_db_instance.orders", "update", before, {}, unknown=UNKNOWN_GROUPS)
 
-    assert checks(tool, doomed(net, web, "create,delete"), emptied) == ["last-group"]
-    assert checks(tool, doomed(net, web, "create,delete"), swapped) == []
+    assert checks(tool, group_change(net, web, "create,delete"), emptied) == ["last-group"]
+    assert checks(tool, group_change(net, web, "create,delete"), swapped) == []
 
 
 @pytest.mark.parametrize(
@@ -233,7 +233,7 @@ def test_an_attachment_cannot_take_the_last_group(tool, net, web, others, action
     address = "aws_network_interface_sg_attachment.web"
     attachment = resource(address, actions, on | {"security_group_id": web}, on)
 
-    assert checks(tool, doomed(net, web), attachment) == expected
+    assert checks(tool, group_change(net, web), attachment) == expected
 
 
 def naming(web, address, actions="delete", **before):
@@ -244,11 +244,11 @@ def test_an_unknown_eni_is_presumed_to_go_with_all_that_may_have_made_it(tool, n
     net.eni(web, "unknown", type="not_invented_yet")
     going = naming(web, "aws_mskconnect_connector.a")
 
-    assert checks(tool, doomed(net, web), going) == ["owner-presumed"]
+    assert checks(tool, group_change(net, web), going) == ["owner-presumed"]
     staying = naming(web, "aws_mskconnect_connector.b", "no-op")
-    assert checks(tool, doomed(net, web), going, staying) == ["still-held"]
+    assert checks(tool, group_change(net, web), going, staying) == ["still-held"]
     for type_ in ("aws_launch_template", "aws_instance", "aws_synthetics_canary"):
-        assert checks(tool, doomed(net, web), naming(web, f"{type_}.a")) == ["still-held"]
+        assert checks(tool, group_change(net, web), naming(web, f"{type_}.a")) == ["still-held"]
 
 
 @pytest.mark.parametrize(
@@ -267,13 +267,13 @@ def test_nothing_is_presumed_of_a_holder_that_is_plainly_anothers(tool, net, web
         naming(web, f"aws_{type_}.a") for type_ in ("mskconnect_connector", "synthetics_canary")
     )
 
-    assert checks(tool, doomed(net, web), *going) == ["still-held"]
+    assert checks(tool, group_change(net, web), *going) == ["still-held"]
 
 
 def test_an_endpoint_is_presumed_to_go_with_a_transfer_server(tool, net, web):
     net.endpoint(web)
 
-    assert checks(tool, doomed(net, web), naming(web, "aws_transfer_server.a")) == [
+    assert checks(tool, group_change(net, web), naming(web, "aws_transfer_server.a")) == [
         "owner-presumed"
     ]
 
@@ -283,6 +283,6 @@ def test_a_canary_keeps_its_function_unless_told_otherwise(tool, net, web):
 
     for deletes in (False, True):
         canary = naming(web, "aws_synthetics_canary.ping", delete_lambda=deletes)
-        notes = report(tool, plan_of(doomed(net, web), canary))["notes"]
+        notes = report(tool, plan_of(group_change(net, web), canary))["notes"]
         assert [note["check"] for note in notes] == ["lambda-drain", "owner-presumed"]
         assert ("delete_lambda" in notes[1]["fix"]) is not deletes

@@ -113,6 +113,7 @@ def capped(path, megabytes):
     return subprocess.run(command, preexec_fn=cap, capture_output=True, text=True)
 
 
+@pytest.mark.e2e
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 @pytest.mark.parametrize(
     ("start", "millions", "cap", "code", "cause"),

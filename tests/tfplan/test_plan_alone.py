@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.tfplan.plans import checks, doomed, plan_of, report, resource
+from tests.tfplan.plans import checks, group_change, plan_of, report, resource
 
 ID = "sg-0123456789abcdef0"
 
@@ -89,7 +89,7 @@ def new_group(address="aws_security_group.new", **after):
 @pytest.mark.parametrize("actions", ["delete", "delete,create", "no-op", "forget"])
 def test_a_name_at_another_address_is_taken_and_should_be_moved(tool, net, actions):
     net.instance(web := net.group("web"))
-    old = doomed(net, web, actions, vpc_id=net.vpc_id)
+    old = group_change(net, web, actions, vpc_id=net.vpc_id)
 
     [finding] = report(tool, plan_of(old, new_group(vpc_id=net.vpc_id)))["findings"]
 
@@ -99,7 +99,7 @@ def test_a_name_at_another_address_is_taken_and_should_be_moved(tool, net, actio
 
 
 def test_a_name_is_free_in_another_vpc_and_may_be_in_a_new_one(tool, net):
-    old = doomed(net, net.group("web"), vpc_id=net.vpc_id)
+    old = group_change(net, net.group("web"), vpc_id=net.vpc_id)
     vpc = resource("aws_vpc.new", "create", None, {})
 
     assert checks(tool, old, new_group(vpc_id="vpc-2")) == []
@@ -119,7 +119,7 @@ def test_two_new_groups_cannot_share_a_name(tool):
 
 def test_a_name_outside_the_state_is_found_if_aws_is_read_anyway(tool, net):
     net.group("web")
-    other = doomed(net, net.group("other"), name="other")
+    other = group_change(net, net.group("other"), name="other")
 
     [finding] = report(tool, plan_of(other, new_group(vpc_id=net.vpc_id)))["findings"]
 

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.tfplan.plans import FIXTURES, doomed_to_fail, replayed, report
+from tests.tfplan.plans import FIXTURES, expected_errors, replayed, report
 
 MODULE = 'module.service["a.b[\\"c\\"]"]'
 
@@ -10,7 +10,7 @@ MODULE = 'module.service["a.b[\\"c\\"]"]'
 def test_the_findings_are_exactly_the_errors_of_the_real_apply(tool, net):
     found = report(tool, replayed(net, "plan.json"))
 
-    assert doomed_to_fail(found) == json.loads((FIXTURES / "errors.json").read_text())
+    assert expected_errors(found) == json.loads((FIXTURES / "errors.json").read_text())
     assert not tool.aws.writes
     assert not (tool.folder / "state.db").exists()
 

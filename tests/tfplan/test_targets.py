@@ -1,6 +1,6 @@
 """Where the groups are looked for, and what is said when they cannot be."""
 
-from tests.tfplan.plans import checks, doomed, plan_of, report, resource
+from tests.tfplan.plans import checks, group_change, plan_of, report, resource
 
 OTHER = "210987654321"
 
@@ -12,7 +12,7 @@ def test_each_account_and_region_is_read_once_even_with_no_region_set(tool, aws,
     for net in (aws.network(), aws.network(region="eu-west-1"), aws.network(OTHER)):
         for name in ("held", "free"):
             address = f"aws_security_group.{name}[{len(resources)}]"
-            resources.append(doomed(net, net.group(name), address=address))
+            resources.append(group_change(net, net.group(name), address=address))
         net.instance(net.groups()["held"])
 
     assert checks(tool, *resources) == ["still-held"] * 3
@@ -22,7 +22,7 @@ def test_each_account_and_region_is_read_once_even_with_no_region_set(tool, aws,
 
 def test_without_an_arn_the_options_say_where_to_look(tool, aws):
     net = aws.network(OTHER, "eu-west-1")
-    plan = plan_of(doomed(net, net.group("web"), arn=None))
+    plan = plan_of(group_change(net, net.group("web"), arn=None))
 
     assert report(tool, plan)["findings"][0]["effect"] == "unknown"
     assert report(tool, plan, "--account", OTHER, "--region", "eu-west-1")["findings"] == []
@@ -33,7 +33,8 @@ def test_an_account_out_of_reach_is_unknown_and_the_others_are_still_checked(too
     aws.deny_role(OTHER)
     net.instance(web := net.group("web"))
     plan = plan_of(
-        doomed(net, web), doomed(far, far.group("far"), address="aws_security_group.far")
+        group_change(net, web),
+        group_change(far, far.group("far"), address="aws_security_group.far"),
     )
 
     held, unknown = report(tool, plan)["findings"]
@@ -44,14 +45,14 @@ def test_an_account_out_of_reach_is_unknown_and_the_others_are_still_checked(too
 
 
 def test_a_group_that_aws_does_not_show_is_unknown(tool, net):
-    assert checks(tool, doomed(net, "sg-0123456789abcdef0")) == ["unchecked"]
+    assert checks(tool, group_change(net, "sg-0123456789abcdef0")) == ["unchecked"]
 
 
 def test_a_failed_scan_is_unknown(tool, aws, net):
     net.function("api", web := net.group("web"))
     aws.deny("ListFunctions")
 
-    [finding] = report(tool, plan_of(doomed(net, web)))["findings"]
+    [finding] = report(tool, plan_of(group_change(net, web)))["findings"]
 
     assert finding["effect"] == "unknown"
     assert "lambda:ListFunctions" in finding["involved"][0]["what"]
@@ -61,8 +62,8 @@ def test_a_plan_that_deletes_no_group_needs_no_credentials(tool, aws, net, monke
     for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "REGION", "DEFAULT_REGION"):
         monkeypatch.delenv(f"AWS_{name}")
     web = net.group("web")
-    read = doomed(net, web, address="aws_security_group.read") | {"mode": "data"}
+    read = group_change(net, web, address="aws_security_group.read") | {"mode": "data"}
     new = resource("aws_security_group.new", "create", None, {"name": "new"})
 
-    assert checks(tool, doomed(net, web, "forget"), read, new) == []
+    assert checks(tool, group_change(net, web, "forget"), read, new) == []
     assert not aws.calls

@@ -33,8 +33,8 @@ def test_only_a_clear_yes_deletes_and_an_unclear_value_is_reported_once(net, too
 
 
 def test_another_key_replaces_the_default_one(net, tool):
-    tool.policy(triggers={"tag": {"key": "doomed"}})
-    ours, theirs = net.group("ours", {"doomed": "true"}), net.group("theirs", DELETE)
+    tool.policy(triggers={"tag": {"key": "unwanted"}})
+    ours, theirs = net.group("ours", {"unwanted": "true"}), net.group("theirs", DELETE)
 
     tool.sweep()
 
