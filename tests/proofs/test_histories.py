@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from tests.proofs.history import NAMES, OFFICE, UNDONE, History
 from tests.proofs.world import fresh_world
@@ -23,6 +23,10 @@ def pick(items, number):
 
 
 class Histories(RuleBasedStateMachine):
+    """No rule has a precondition: what a crash leaves depends on the order of threads, and
+    Hypothesis needs the same choices whenever it repeats some steps.
+    """
+
     history = None
 
     @initialize(
@@ -58,10 +62,9 @@ class Histories(RuleBasedStateMachine):
         # A copy under one of the names would be another group, which the model cannot tell apart.
         self.history.move(group, to if to in self.history.net.groups() else "e", copy, dies_at)
 
-    @precondition(lambda self: self.placeholders())
     @rule(which=picks, mode=modes, dies_at=crashes)
     def delete_a_placeholder(self, which, mode, dies_at):
-        self.history.delete([pick(self.placeholders(), which)], mode, dies_at)
+        self.history.delete([pick(self.placeholders() or NAMES, which)], mode, dies_at)
 
     @rule(which=st.lists(picks, min_size=1, max_size=2), dies_at=crashes)
     def restore(self, which, dies_at):
@@ -76,10 +79,10 @@ class Histories(RuleBasedStateMachine):
     def someone_adds_a_rule(self, owner, peer):
         self.history.allow(owner, peer)
 
-    @precondition(lambda self: self.history.rules)
     @rule(which=picks)
     def someone_revokes_a_rule(self, which):
-        if not self.history.in_doubt(port := pick(self.history.rules, which)):
+        ports = self.history.rules
+        if ports and not self.history.in_doubt(port := pick(ports, which)):
             self.history.revoke(port)
 
     def teardown(self):
