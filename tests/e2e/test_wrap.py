@@ -81,17 +81,18 @@ def test_without_wrap_it_hangs(live):
     with subprocess.Popen(
         command, cwd=tofu.folder, env=tofu.environment, stdout=subprocess.PIPE, text=True
     ) as process:
-        # A reminder comes about every 10 s. The seconds that it gives vary with the machine's load.
-        waiting = Counter({"aws_security_group.app": 3, "aws_subnet.private[0]": 3})
+        # A reminder comes about every 10 s for each delete that is still running.
+        reminders = Counter()
         for line in process.stdout:
-            if "Still destroying" in line:
-                waiting -= Counter([line.partition(":")[0]])
-            if not waiting:
+            reminders.update(re.findall(r"Still destroying\.\.\. \[id=([\w-]+)", line))
+            if 5 in reminders.values():
                 break
         process.terminate()
         process.communicate(timeout=200)
 
-    assert not waiting
+    # The subnets were created side by side, so the one with the leaked ENI has either address.
+    stalled = {net.groups()["app"], net.subnet_ids[0]}
+    assert {id for id, count in reminders.items() if count >= 3} == stalled
     assert net.exists(net.vpc_id)
 
 
