@@ -40,7 +40,9 @@ class Timers:
     def add_job(self, action, trigger, arguments, *, seconds=None, **options):
         first = options.get("next_run_time") or options.get("run_date")
         delay = round((first - datetime.now(UTC)).total_seconds(), 1) if first else seconds
-        at = self._clock.monotonic() + max(delay, 0)
+        # A wake-up takes some time. If a short wait were rounded to none, the clock would stand
+        # still, and the daemon would ask for the same wait for ever.
+        at = self._clock.monotonic() + max(delay, 0.1 if trigger == "date" else 0)
         timer = Timer(partial(action, *arguments), at, seconds, self._clock)
         self.waiting[options.get("id", object())] = timer
 
