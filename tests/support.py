@@ -116,9 +116,10 @@ class Tool:
     def jobs(self, *arguments):
         return self("status", "--format", "json", *arguments).json["jobs"]
 
-    def spawn(self, *arguments, **options):
+    def spawn(self, *arguments, variables=(), **options):
         """A real process, over HTTP. It keeps real time, so use it with the `live` fixture."""
         environment = os.environ | self.aws.serve() | {"SG_UNBLOCKER_CONFIG": str(self.config)}
+        environment.update(variables)
         command = [sys.executable, "-m", "sg_unblocker", *map(str, arguments)]
         self._processes.append(subprocess.Popen(command, env=environment, text=True, **options))
         return self._processes[-1]

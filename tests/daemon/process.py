@@ -11,9 +11,14 @@ from tests.support import until
 
 class Running:
     def __init__(self, live, name="daemon"):
-        self._path = live.folder / f"{name}.log"
+        self._name, self._path = name, live.folder / f"{name}.log"
         with self._path.open("w") as log:
-            self.process = live.spawn("run", stdout=subprocess.PIPE, stderr=log)
+            self.process = live.spawn(
+                "run", variables={"AWS_SDK_UA_APP_ID": name}, stdout=subprocess.PIPE, stderr=log
+            )
+
+    def made(self, call):
+        return f"app/{self._name}" in call.user_agent.split()
 
     @property
     def log(self):

@@ -130,7 +130,7 @@ def test_a_replica_finishes_the_jobs_of_one_that_is_killed_and_repeats_no_write(
     def kill_whoever_edits_first(call):
         # The write has landed, and its answer is never read.
         if call.action == "ModifyNetworkInterfaceAttribute" and not killed:
-            killed.extend(replica for replica in replicas if replica.events("step"))
+            killed.extend(replica for replica in replicas if replica.made(call))
             killed[0].process.kill()
 
     with net.world.locked():
@@ -180,14 +180,16 @@ def test_a_pause_stops_two_replicas_and_restore_since_undoes_their_cuts(live):
     until(lambda: all("`resume`" in job["summary"] for job in live.jobs()))
     for replica in replicas:
         until(lambda it=replica: "sg_unblocker_paused 1.0" in it.get("/metrics")[1])
+    # A replica sets the gauge first, and then asks the store whether it is the one to tell.
+    until(lambda: any(replica.events("paused") for replica in replicas))
 
     assert actions(aws).count(SWAP) == len(nets) * THREADS_PER_PHASE
-    assert sum(len(replica.events("paused")) for replica in replicas) == 1
     assert live.restore("--since", "1h").code == 0
     assert aws.flows() == before
     assert all(net.exists(group) for net, group in groups.items())
     for replica in replicas:
         replica.stop()
+    assert sum(len(replica.events("paused")) for replica in replicas) == 1
 
 
 @pytest.mark.e2e
