@@ -2,8 +2,10 @@
 
 import gc
 import os
+import random
 import signal
 import sys
+import time
 from contextlib import closing
 from functools import cache, partial
 from types import SimpleNamespace
@@ -40,6 +42,15 @@ gc.set_threshold(50_000)
 
 # A shell starts a background job with this ignored. Children inherit that, and Ctrl-C tests hang.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--jitter",
+        type=float,
+        metavar="SECONDS",
+        help="in tests that keep real time, delay one call in ten by up to this long",
+    )
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -116,12 +127,20 @@ def tool(aws, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def live(tmp_path, monkeypatch):
+def live(tmp_path, monkeypatch, pytestconfig):
     """A tool whose sandbox, `live.aws`, keeps real time with short delays: for real processes."""
     with Sandbox() as aws, closing(Tool(aws, tmp_path, monkeypatch)) as tool:
         for delay in ("lambda_update", "lambda_drain", "endpoint", "association", "service"):
             setattr(aws.delays, delay, 0.3)
+        if jitter := pytestconfig.getoption("jitter"):
+            aws.handle = partial(_at_times_late, aws.handle, jitter)
         yield tool
+
+
+def _at_times_late(handle, longest, request):
+    if random.random() < 0.1:
+        time.sleep(random.uniform(0, longest))
+    return handle(request)
 
 
 # Asking every source of latent references in every test would make the suite half as long again.
