@@ -7,12 +7,17 @@ from collections import Counter
 
 import pytest
 
+from sg_unblocker.daemon.replicas import REPLICAS
 from sg_unblocker.engine.execute import THREADS_PER_PHASE
 from tests.daemon.process import Running
 from tests.state.helpers import create_table
 from tests.support import DELETE, actions, fail_to_delete, placeholders, until
 
 SWAP = "ModifyNetworkInterfaceAttribute"
+
+
+def check_ins(aws):
+    return [c for c in aws.calls if c.action == "PutItem" and REPLICAS in str(c["Item"]["pk"])]
 
 
 def test_the_main_job(live):
@@ -169,8 +174,8 @@ def test_a_pause_stops_two_replicas_and_restore_since_undoes_their_cuts(live):
     before, held, paused = aws.flows(), [], threading.Event()
     aws.before_call(lambda call: call.action == SWAP and (held.append(call), paused.wait(25)))
     replicas = [Running(live, name) for name in ("first", "second")]
-    for replica in replicas:
-        replica.awaited("sweeping")
+    # Not their `sweeping`, since chance may give one of them all three targets.
+    until(lambda: all(any(map(it.made, check_ins(aws))) for it in replicas))
     for net, group in groups.items():
         net.tag(group, DELETE)
     until(lambda: len(held) == len(nets) * THREADS_PER_PHASE)
